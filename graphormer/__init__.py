@@ -1,0 +1,43 @@
+"""Graphormer, the graph Transformer for molecular property prediction.
+
+The names in ``__all__`` are the public API. They load on first use, so that importing the package
+costs nothing, and none of them imports fairseq.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphormer.checkpoint import load_checkpoint
+    from graphormer.data.batch import batch_from_smiles
+    from graphormer.errors import InputError
+    from graphormer.nn.config import PRESETS, GraphormerConfig
+    from graphormer.nn.model import Graphormer
+    from graphormer.nn.targets import Targets
+
+__version__ = "0.1.0"
+__all__ = [
+    "PRESETS",
+    "Graphormer",
+    "GraphormerConfig",
+    "InputError",
+    "Targets",
+    "batch_from_smiles",
+    "load_checkpoint",
+]
+
+_MODULES = {
+    "PRESETS": "nn.config",
+    "Graphormer": "nn.model",
+    "GraphormerConfig": "nn.config",
+    "InputError": "errors",
+    "Targets": "nn.targets",
+    "batch_from_smiles": "data.batch",
+    "load_checkpoint": "checkpoint",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

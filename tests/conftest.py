@@ -1,0 +1,8 @@
+import sys
+
+from hypothesis import settings
+
+sys.modules["outdated"] = None  # or importing ogb starts a version check over the network
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
