@@ -1,0 +1,178 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False
+"""Shortest paths and packing, without the GIL. ``batch.Batch`` describes the arrays made here."""
+
+import numpy as np
+
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t
+from libc.string cimport memcpy, memset
+
+cdef enum:
+    _UNREACHABLE = -1
+    _VIRTUAL = -2
+    FAR = 0x3FFF  # longer than any path, and twice it still fits in an int16
+    LANES = 8  # int16 values in a 128-bit vector
+
+UNREACHABLE = _UNREACHABLE
+VIRTUAL = _VIRTUAL
+
+
+cdef struct Tables:
+    # Square matrices over one graph's nodes. Rows are padded to whole vectors.
+    Py_ssize_t nodes
+    Py_ssize_t stride
+    uint8_t* edge  # 1 + the kind of the edge from i to j, or 0
+    int16_t* distance  # or FAR
+    int16_t* successor  # the node after i on the way to j
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t nodes) noexcept nogil:
+    return (nodes + LANES - 1) // LANES * LANES
+
+
+cdef void add_edge(
+    Tables* t, Py_ssize_t i, Py_ssize_t j, uint8_t kind, int16_t* in_degree, int16_t* out_degree
+) noexcept nogil:
+    """Record an edge. If it repeats an earlier one, its kind replaces that one's."""
+    cdef Py_ssize_t at = i * t.stride + j
+    if not t.edge[at]:
+        out_degree[i] += 1
+        in_degree[j] += 1
+    t.edge[at] = kind + 1
+
+
+cdef void floyd_warshall(Tables* t) noexcept nogil:
+    """Fill ``distance`` and ``successor`` from ``edge``.
+
+    With k ascending and only strict improvements taken, following successors gives the path that
+    splits at the last k that shortened it. That rule settles ties between equally short paths.
+    """
+    cdef Py_ssize_t i, j, k, stride = t.stride
+    cdef int16_t to_k, towards_k, through_k, known, next_node
+    cdef int16_t* from_k
+    cdef int16_t* from_i
+    cdef int16_t* successor
+
+    for i in range(t.nodes):
+        for j in range(stride):
+            t.distance[i * stride + j] = 1 if t.edge[i * stride + j] else FAR
+            t.successor[i * stride + j] = <int16_t>j
+        t.distance[i * stride + i] = 0
+
+    for k in range(t.nodes):
+        from_k = t.distance + k * stride
+        for i in range(t.nodes):
+            from_i = t.distance + i * stride
+            to_k = from_i[k]
+            if to_k == FAR or i == k:
+                continue
+            successor = t.successor + i * stride
+            towards_k = successor[k]
+            for j in range(stride):  # free of branches, so that it is vectorised
+                through_k, known, next_node = to_k + from_k[j], from_i[j], successor[j]
+                successor[j] = towards_k if through_k < known else next_node
+                from_i[j] = through_k if through_k < known else known
+
+
+cdef void write_pairs(
+    const Tables* t, Py_ssize_t hops, int16_t* distances, uint8_t* paths
+) noexcept nogil:
+    """Write the graph's (nodes + 1)² pairs, with the virtual node first. ``paths`` is zeroed."""
+    cdef Py_ssize_t i, j, hop, pair, here, there, tokens = t.nodes + 1
+    cdef int16_t distance
+
+    for i in range(tokens):
+        distances[i] = distances[i * tokens] = _VIRTUAL
+    for i in range(t.nodes):
+        for j in range(t.nodes):
+            pair = (i + 1) * tokens + j + 1
+            distance = t.distance[i * t.stride + j]
+            if distance == FAR:
+                distances[pair] = _UNREACHABLE
+                continue
+            distances[pair] = distance
+            here = i
+            for hop in range(min(distance, hops)):
+                there = t.successor[here * t.stride + j]
+                paths[pair * hops + hop] = t.edge[here * t.stride + there]
+                here = there
+
+
+def pack(graphs, const int64_t[::1] rows, Py_ssize_t hops, Py_ssize_t max_nodes):
+    """Pack ``rows`` of ``graphs`` in the order given. Each index is checked before it is used."""
+    cdef const int64_t[::1] node_offsets = graphs.node_offsets
+    cdef const int64_t[::1] edge_offsets = graphs.edge_offsets
+    cdef const uint8_t[:, ::1] node_features = graphs.node_features
+    cdef const uint16_t[:, ::1] edges = graphs.edges
+    cdef const uint8_t[::1] edge_kinds = graphs.edge_kinds
+    cdef bint directed = graphs.directed
+    cdef Py_ssize_t kinds = min(len(graphs.kind_features), 255)
+    cdef Py_ssize_t columns = node_features.shape[1], count = rows.shape[0]
+    cdef Py_ssize_t stored = min(node_offsets.shape[0], edge_offsets.shape[0]) - 1
+    cdef Py_ssize_t stored_edges = min(edges.shape[0], edge_kinds.shape[0])
+    cdef Py_ssize_t g, row, nodes, e, i, j, first, largest = 0
+
+    if hops < 1 or edges.shape[1] != 2 or max_nodes >= FAR:
+        raise ValueError("needs at least one hop, edges with two ends, and a smaller max_nodes")
+
+    cdef int64_t[::1] token_offsets = np.zeros(count + 1, np.int64)
+    cdef int64_t[::1] pair_offsets = np.zeros(count + 1, np.int64)
+    with nogil:
+        for g in range(count):
+            row = rows[g]
+            if not 0 <= row < stored:
+                raise IndexError(f"there is no graph {row}")
+            if not (
+                0 <= node_offsets[row] <= node_offsets[row + 1] <= node_features.shape[0]
+                and 0 <= edge_offsets[row] <= edge_offsets[row + 1] <= stored_edges
+            ):
+                raise ValueError(f"graph {row} has offsets outside its arrays")
+            nodes = node_offsets[row + 1] - node_offsets[row]
+            if nodes > max_nodes:
+                raise ValueError(f"graph {row} has {nodes} nodes; the limit is {max_nodes}")
+            largest = max(largest, nodes)
+            token_offsets[g + 1] = token_offsets[g] + nodes + 1
+            pair_offsets[g + 1] = pair_offsets[g] + (nodes + 1) * (nodes + 1)
+
+    cdef uint8_t[:, ::1] features = np.zeros((token_offsets[count], columns), np.uint8)
+    cdef int16_t[::1] in_degrees = np.zeros(token_offsets[count], np.int16)
+    cdef int16_t[::1] out_degrees = np.zeros(token_offsets[count], np.int16)
+    cdef int16_t[::1] distances = np.empty(pair_offsets[count], np.int16)
+    cdef uint8_t[:, ::1] paths = np.zeros((pair_offsets[count], hops), np.uint8)
+
+    cdef Py_ssize_t cells = max(1, largest * padded(largest))
+    cdef uint8_t[::1] edge_table = np.empty(cells, np.uint8)
+    cdef int16_t[:, ::1] path_tables = np.empty((2, cells), np.int16)
+    cdef Tables t = Tables(0, 0, &edge_table[0], &path_tables[0, 0], &path_tables[1, 0])
+    cdef int16_t* in_degree
+    cdef int16_t* out_degree
+
+    with nogil:
+        for g in range(count):
+            row, first = rows[g], token_offsets[g] + 1
+            t.nodes = token_offsets[g + 1] - first
+            t.stride = padded(t.nodes)
+            if t.nodes and columns:
+                memcpy(&features[first, 0], &node_features[node_offsets[row], 0], t.nodes * columns)
+
+            memset(t.edge, 0, t.nodes * t.stride)
+            in_degree, out_degree = &in_degrees[0] + first, &out_degrees[0] + first
+            for e in range(edge_offsets[row], edge_offsets[row + 1]):
+                i, j = edges[e, 0], edges[e, 1]
+                if i >= t.nodes or j >= t.nodes or edge_kinds[e] >= kinds:
+                    raise ValueError(f"graph {row} has an edge with an unknown node or kind")
+                add_edge(&t, i, j, edge_kinds[e], in_degree, out_degree)
+                if not directed:
+                    add_edge(&t, j, i, edge_kinds[e], in_degree, out_degree)
+
+            floyd_warshall(&t)
+            write_pairs(&t, hops, &distances[pair_offsets[g]], &paths[pair_offsets[g], 0])
+
+    return {
+        "token_offsets": token_offsets.base,
+        "pair_offsets": pair_offsets.base,
+        "node_features": features.base,
+        "in_degrees": in_degrees.base,
+        "out_degrees": out_degrees.base,
+        "distances": distances.base,
+        "paths": paths.base,
+    }

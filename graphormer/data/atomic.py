@@ -1,0 +1,34 @@
+"""Making a folder so that it is either whole or absent, whoever else is making it too."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from graphormer.errors import InputError
+
+
+def make_once(path: Path, fill: Callable[[Path], None]) -> None:
+    """Unless ``path`` exists, have ``fill`` write into an empty folder that then becomes it.
+
+    Of several processes, one works while the others wait. The lock dies with its holder, and
+    whoever takes it next clears away what a killed process left.
+    """
+    if path.exists():
+        return
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            if path.exists():
+                return
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            try:
+                fill(partial)
+                partial.rename(path)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"cannot make {path}: {error}") from None

@@ -1,0 +1,181 @@
+"""SMILES to graphs, with the features of ogb's ``smiles2graph``, and atoms as written."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+from rdkit import Chem, rdBase
+from rdkit.Chem.Scaffolds import MurckoScaffold
+from tqdm import tqdm
+
+from graphormer.data.graphs import MAX_NODES, Graphs
+from graphormer.errors import InputError, quote
+
+CHUNK_SIZE = 2048  # molecules in one piece of work for one core
+
+
+class _Categories(dict):
+    """Numbers the values given. Every other value gets the next number."""
+
+    def __init__(self, *values: object) -> None:
+        super().__init__((value, number) for number, value in enumerate(values))
+
+    def __missing__(self, value: object) -> int:
+        return len(self)
+
+
+def _members(enum: type, names: str) -> _Categories:
+    return _Categories(*(getattr(enum, name) for name in names.split()))
+
+
+_ELEMENT = _Categories(*range(1, 119))
+_CHIRALITY = _members(
+    Chem.ChiralType, "CHI_UNSPECIFIED CHI_TETRAHEDRAL_CW CHI_TETRAHEDRAL_CCW CHI_OTHER"
+)
+_DEGREE = _Categories(*range(11))
+_CHARGE = _Categories(*range(-5, 6))
+_HYDROGENS = _Categories(*range(9))
+_RADICALS = _Categories(*range(5))
+_HYBRIDISATION = _members(Chem.HybridizationType, "SP SP2 SP3 SP3D SP3D2")
+_BOND_TYPE = _members(Chem.BondType, "SINGLE DOUBLE TRIPLE AROMATIC")
+_STEREO = _members(Chem.BondStereo, "STEREONONE STEREOZ STEREOE STEREOCIS STEREOTRANS")
+
+
+def _atom_row(atom: Chem.Atom) -> tuple[int, ...]:
+    return (
+        _ELEMENT[atom.GetAtomicNum()],
+        _CHIRALITY[atom.GetChiralTag()],
+        _DEGREE[atom.GetTotalDegree()],
+        _CHARGE[atom.GetFormalCharge()],
+        _HYDROGENS[atom.GetTotalNumHs()],
+        _RADICALS[atom.GetNumRadicalElectrons()],
+        _HYBRIDISATION[atom.GetHybridization()],
+        atom.GetIsAromatic(),
+        atom.IsInRing(),
+    )
+
+
+def _bond_row(bond: Chem.Bond) -> tuple[int, ...]:
+    return (
+        bond.GetBeginAtomIdx(),
+        bond.GetEndAtomIdx(),
+        _BOND_TYPE[bond.GetBondType()],
+        _STEREO[bond.GetStereo()],
+        bond.GetIsConjugated(),
+    )
+
+
+class Featurised(NamedTuple):
+    graphs: Graphs  # of the molecules that were not rejected, in order
+    rejected: dict[int, str]  # index of a SMILES, and why
+    scaffolds: list[str]  # one for each graph, if asked for
+
+
+def featurise(
+    smiles: Sequence[str],
+    *,
+    max_nodes: int = MAX_NODES,
+    any_valence: bool = False,
+    scaffolds: bool = False,
+    first_index: int = 0,
+) -> Featurised:
+    """Featurise molecules on one core.
+
+    ``any_valence`` accepts molecules that fail RDKit's valence check. The check has tightened since
+    OGB's sets were made, and a benchmark score has to cover all their rows.
+    """
+    node_counts, edge_counts, found_scaffolds, rejected = [], [], [], {}
+    atoms: list[int] = []
+    bonds: list[int] = []
+    with rdBase.BlockLogs():
+        for index, text in enumerate(smiles, first_index):
+            try:
+                molecule = _parse(text.strip(), max_nodes, any_valence)
+            except InputError as error:
+                rejected[index] = str(error)
+                continue
+            node_counts.append(molecule.GetNumAtoms())
+            edge_counts.append(molecule.GetNumBonds())
+            # By number, because RDKit's iterators are written in Python and take as long again.
+            for atom in map(molecule.GetAtomWithIdx, range(node_counts[-1])):
+                atoms += _atom_row(atom)
+            for bond in map(molecule.GetBondWithIdx, range(edge_counts[-1])):
+                bonds += _bond_row(bond)
+            if scaffolds:
+                found_scaffolds.append(
+                    MurckoScaffold.MurckoScaffoldSmiles(mol=molecule, includeChirality=True)
+                )
+    bond_rows = np.array(bonds, np.uint16).reshape(-1, 5)
+    graphs = Graphs.from_arrays(
+        node_counts=node_counts,
+        edge_counts=edge_counts,
+        node_features=np.array(atoms, np.uint8).reshape(-1, 9),
+        edges=bond_rows[:, :2],
+        edge_features=bond_rows[:, 2:],
+    )
+    return Featurised(graphs, rejected, found_scaffolds)
+
+
+def featurise_in_parallel(smiles: Sequence[str], **options: int) -> Iterator[Featurised]:
+    """``featurise`` on all cores, a chunk at a time and in order, with a progress bar."""
+    starts = range(0, len(smiles), CHUNK_SIZE)
+    jobs = (
+        joblib.delayed(featurise)(smiles[start : start + CHUNK_SIZE], first_index=start, **options)
+        for start in starts
+    )
+    workers = max(1, min(joblib.cpu_count(), len(starts)))
+    with tqdm(total=len(smiles), desc="featurising", unit=" molecules", disable=None) as progress:
+        for chunk in joblib.Parallel(workers, return_as="generator")(jobs):
+            progress.update(len(chunk.graphs) + len(chunk.rejected))
+            yield chunk
+
+
+def _parser_options(*, sanitise: bool) -> Chem.SmilesParserParams:
+    options = Chem.SmilesParserParams()
+    options.sanitize = options.removeHs = sanitise
+    options.parseName = False  # or "CC O" would pass for ethane
+    return options
+
+
+_SANITISED = _parser_options(sanitise=True)
+_AS_WRITTEN = _parser_options(sanitise=False)
+
+
+def _parse(smiles: str, max_nodes: int, any_valence: bool) -> Chem.Mol:
+    if not smiles:
+        raise InputError("the SMILES is empty")
+    if not (smiles.isascii() and smiles.isprintable()):  # RDKit would stop reading there
+        raise InputError(f"{quote(smiles)} has a character that SMILES does not use")
+    if len(smiles) > max_nodes:  # count first: finding the rings of a huge molecule is slow
+        _check_size(smiles, _parse_as_written(smiles).GetNumHeavyAtoms(), max_nodes)
+    molecule = Chem.MolFromSmiles(smiles, _SANITISED)
+    if molecule is None:
+        molecule = _sanitise(smiles, any_valence)
+    _check_size(smiles, molecule.GetNumAtoms(), max_nodes)
+    return molecule
+
+
+def _parse_as_written(smiles: str) -> Chem.Mol:
+    molecule = Chem.MolFromSmiles(smiles, _AS_WRITTEN)
+    if molecule is None:
+        raise InputError(f"{quote(smiles)} is not valid SMILES")
+    return molecule
+
+
+def _sanitise(smiles: str, any_valence: bool) -> Chem.Mol:
+    """Take the parser's steps one by one, to skip the valence check or learn what failed."""
+    molecule = _parse_as_written(smiles)
+    steps = Chem.SANITIZE_ALL ^ Chem.SANITIZE_PROPERTIES if any_valence else Chem.SANITIZE_ALL
+    try:
+        molecule = Chem.RemoveHs(molecule, updateExplicitCount=True, sanitize=False)
+        Chem.SanitizeMol(molecule, steps)
+    except Chem.MolSanitizeException as error:
+        raise InputError(f"{quote(smiles)} is not a valid molecule: {str(error).strip()}") from None
+    Chem.AssignStereochemistry(molecule, cleanIt=True)
+    return molecule
+
+
+def _check_size(smiles: str, atoms: int, max_nodes: int) -> None:
+    if atoms > max_nodes:
+        raise InputError(f"{quote(smiles)} has {atoms:,} atoms, over --max-nodes {max_nodes}")

@@ -1,0 +1,142 @@
+"""The store: a featurised data set on disk, as memory-mapped arrays and a manifest."""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphormer.data.graphs import Graphs, check_kind_count
+from graphormer.data.splits import Splits
+from graphormer.errors import InputError
+
+FORMAT_VERSION = 1
+FEATURISATION = "ogb"  # OGB's atom and bond categories, with atoms in the order written
+_MANIFEST = "manifest.json"
+_SKIPPED = "skipped.txt"
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+    graphs: Graphs
+    labels: NDArray[np.float32]  # [G, targets]; NaN where missing
+    row_numbers: NDArray[np.int64]  # [G] the line of its source file that holds each graph's labels
+    splits: Splits
+    target_names: tuple[str, ...]
+    skipped: tuple[str, ...]  # the source's rows that have no graph, each with the reason
+
+    @property
+    def skipped_file(self) -> Path:
+        return self.path / _SKIPPED
+
+
+class StoreWriter:
+    """Fills an empty folder with graphs, a chunk at a time, and then with their labels."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._arrays: dict[str, dict[str, Any]] = {}
+        self._kinds: dict[tuple[int, ...], int] = {}
+        self._append("node_offsets", np.zeros(1, np.int64))
+        self._append("edge_offsets", np.zeros(1, np.int64))
+
+    def add(self, graphs: Graphs) -> None:
+        kinds = [
+            self._kinds.setdefault(tuple(features), len(self._kinds))
+            for features in graphs.kind_features.tolist()
+        ]
+        check_kind_count(len(self._kinds))
+        self._append("node_offsets", graphs.node_offsets[1:] + self._length("node_features"))
+        self._append("edge_offsets", graphs.edge_offsets[1:] + self._length("edges"))
+        self._append("node_features", graphs.node_features)
+        self._append("edges", graphs.edges)
+        self._append("edge_kinds", np.array(kinds, np.uint8)[graphs.edge_kinds])
+        self._edge_columns, self._directed = graphs.kind_features.shape[1], graphs.directed
+
+    def finish(
+        self,
+        *,
+        labels: NDArray[np.float32],
+        row_numbers: NDArray[np.int64],
+        splits: Splits,
+        target_names: Sequence[str],
+        skipped: Sequence[str] = (),
+    ) -> None:
+        count = self._length("node_offsets") - 1
+        if labels.shape != (count, len(target_names)):
+            raise InputError(
+                f"there are {count:,} graphs and {len(target_names)} targets, "
+                f"but {len(labels):,} rows of {labels.shape[1]} labels"
+            )
+        for name, rows in splits.items():
+            if ((rows < 0) | (rows >= count)).any():
+                raise InputError(f"the {name} split names a row beyond the {count:,} graphs")
+            self._append(f"split_{name}", rows)
+        kind_features = np.array(list(self._kinds), np.uint8).reshape(-1, self._edge_columns)
+        self._append("kind_features", kind_features)
+        self._append("labels", labels)
+        self._append("row_numbers", row_numbers)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "featurisation": FEATURISATION,
+            "directed": self._directed,
+            "target_names": list(target_names),
+            "splits": list(splits),
+            "arrays": self._arrays,
+        }
+        (self._path / _SKIPPED).write_text("".join(f"{line}\n" for line in skipped), "utf-8")
+        (self._path / _MANIFEST).write_text(json.dumps(manifest, indent=1), "utf-8")
+        for path in self._path.iterdir():  # so that a power cut cannot leave a hollow store
+            with path.open("ab") as file:
+                os.fsync(file.fileno())
+
+    def _length(self, name: str) -> int:
+        return self._arrays[name]["shape"][0] if name in self._arrays else 0
+
+    def _append(self, name: str, values: NDArray) -> None:
+        with (self._path / f"{name}.bin").open("ab") as file:
+            file.write(values.tobytes())
+        shape = [self._length(name) + len(values), *values.shape[1:]]
+        self._arrays[name] = {"dtype": values.dtype.str, "shape": shape}
+
+
+def open_store(path: Path) -> Store:
+    try:
+        manifest = json.loads((path / _MANIFEST).read_text("utf-8"))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(f"the store {path} is from a newer Graphormer; upgrade to read it")
+        return _open(path, manifest)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"the store {path} is damaged ({error}); delete it, and it will be made again"
+        ) from None
+
+
+def _open(path: Path, manifest: dict[str, Any]) -> Store:
+    def mapped(name: str) -> NDArray:
+        file, layout = path / f"{name}.bin", manifest["arrays"][name]
+        dtype, shape = np.dtype(layout["dtype"]), tuple(layout["shape"])
+        if dtype.kind not in "iuf" or file.stat().st_size != math.prod(shape) * dtype.itemsize:
+            raise ValueError(f"{file.name} does not match the manifest")
+        if 0 in shape:  # an empty file cannot be mapped
+            return np.empty(shape, dtype)
+        return np.asarray(np.memmap(file, dtype, "r", shape=shape))
+
+    arrays = {field.name: mapped(field.name) for field in fields(Graphs) if field.type is not bool}
+    return Store(
+        path=path,
+        graphs=Graphs(**arrays, directed=manifest["directed"]),
+        labels=mapped("labels"),
+        row_numbers=mapped("row_numbers"),
+        splits={name: mapped(f"split_{name}") for name in manifest["splits"]},
+        target_names=tuple(manifest["target_names"]),
+        skipped=tuple((path / _SKIPPED).read_text("utf-8").splitlines()),
+    )

@@ -1,0 +1,78 @@
+"""Small graphs and models for the tests."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from graphormer import PRESETS, Graphormer, Targets
+from graphormer.data.batch import pack
+from graphormer.data.graphs import Graphs
+
+
+def graphs_from(dicts, directed=True):
+    """From the dicts that ogb uses, which list both directions of a bond."""
+    return Graphs.from_arrays(
+        node_counts=[len(g["node_feat"]) for g in dicts],
+        edge_counts=[len(g["edge_feat"]) for g in dicts],
+        node_features=np.concatenate([g["node_feat"] for g in dicts]),
+        edges=np.concatenate([g["edge_index"].T for g in dicts]),
+        edge_features=np.concatenate([g["edge_feat"] for g in dicts]),
+        directed=directed,
+    )
+
+
+def as_dicts(graphs):
+    """The inverse, for undirected graphs."""
+    for g in range(len(graphs)):
+        nodes, bonds = (
+            slice(*graphs.node_offsets[g : g + 2]),
+            slice(*graphs.edge_offsets[g : g + 2]),
+        )
+        edges = graphs.edges[bonds]
+        yield {
+            "node_feat": graphs.node_features[nodes],
+            "edge_index": np.hstack([edges, edges[:, ::-1]]).reshape(-1, 2).T,
+            "edge_feat": graphs.kind_features[graphs.edge_kinds[bonds]].repeat(2, 0),
+        }
+
+
+def same_graph(a, b):
+    return all(np.array_equal(a[key], b[key]) for key in ("node_feat", "edge_index", "edge_feat"))
+
+
+def random_digraph(random, nodes, density=0.2):
+    edges = np.argwhere((random.random((nodes, nodes)) < density) & ~np.eye(nodes, dtype=bool))
+    return {
+        "node_feat": random.integers(0, 5, (nodes, 9)),
+        "edge_index": edges.T,
+        "edge_feat": random.integers(0, 3, (len(edges), 3)),
+    }
+
+
+def tiny_model(preset="graphormer_paper_slim", targets=None, **changes):
+    shape = {
+        "encoder_layers": 2,
+        "encoder_embed_dim": 20,
+        "encoder_ffn_embed_dim": 12,
+        "encoder_attention_heads": 2,
+    }
+    return Graphormer(replace(PRESETS[preset], **shape | changes), targets or Targets(("y",)))
+
+
+def losses_of_a_short_training(device):
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    sizes = [3, 9, 1, 6, 12, 4]
+    batch = pack(graphs_from([random_digraph(random, n) for n in sizes]), range(6), 5).to(device)
+    labels = torch.tensor(sizes, device=device)[:, None] / 10
+    model = tiny_model().to(device)
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
+    losses = []
+    for _ in range(20):
+        loss = (model(batch) - labels).square().mean()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+    return losses

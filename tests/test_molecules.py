@@ -1,0 +1,93 @@
+"""The featuriser, against ogb's."""
+
+from pathlib import Path
+
+import pytest
+from ogb.utils import smiles2graph
+from rdkit import Chem, RDConfig
+
+from graphormer import InputError, batch_from_smiles
+from graphormer.data import molecules
+from graphormer.data.molecules import featurise, featurise_in_parallel
+
+from .helpers import as_dicts, same_graph
+
+UNUSUAL = [
+    "C",
+    "[H][H]",
+    "[2H]C([H])([H])O",
+    "[H]/N=C(/C)O",
+    "[H][C@](F)(Cl)Br",
+    "[H]n1cccc1",
+    "[Na+].[Cl-]",
+    "*C",
+    "[CH2]",
+    "[U+6]",
+    "[Og]",
+    "C/C=C/C=C\\C#N",
+    "N[C@@H](C)C(=O)O",
+    "F[S](F)(F)(F)(F)F",
+    "Cl[Pt@SP1](Cl)([NH3])[NH3]",
+    "N->[Cu+2]",
+    "[Mo]$[Mo]",
+    "CN(=O)=O",
+]
+OVER_VALENT = "O[Si]123O[Si]3(O1)(O2)O"  # from PCQM4Mv2
+
+
+@pytest.fixture(scope="module")
+def readable():
+    lines = Path(RDConfig.RDDataDir, "NCI/first_5K.smi").read_text().splitlines()[::4]
+    return UNUSUAL + [s for s in (line.split()[0] for line in lines) if Chem.MolFromSmiles(s)]
+
+
+def differing_from_ogb(smiles, graphs):
+    pairs = zip(smiles, graphs, strict=True)
+    return [text for text, graph in pairs if not same_graph(graph, smiles2graph(text))]
+
+
+def test_features_equal_ogbs_in_order_on_all_cores(readable, monkeypatch):
+    monkeypatch.setattr(molecules, "CHUNK_SIZE", 300)
+    chunks = list(featurise_in_parallel([*readable[:700], "?", *readable[700:]]))
+    assert [index for chunk in chunks for index in chunk.rejected] == [700]
+    graphs = [graph for chunk in chunks for graph in as_dicts(chunk.graphs)]
+    assert differing_from_ogb(readable, graphs) == []
+
+
+def test_leaving_out_the_valence_check_changes_nothing_else(readable, monkeypatch):
+    monkeypatch.setattr(molecules, "_parse", lambda s, *_: molecules._sanitise(s, any_valence=True))
+    assert differing_from_ogb(readable, as_dicts(featurise(readable).graphs)) == []
+
+
+def test_an_over_valent_molecule_is_kept_only_on_request():
+    assert "valence" in featurise([OVER_VALENT]).rejected[0]
+    (graph,) = as_dicts(featurise([OVER_VALENT], any_valence=True).graphs)
+    assert graph["node_feat"][:, 0].tolist() == [7, 13, 7, 13, 7, 7, 7]
+    assert graph["node_feat"][:, 2].tolist() == [2, 5, 2, 5, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("smiles", "reason"),
+    [
+        ("", "empty"),
+        ("C1CC", "not valid SMILES"),
+        ("CC O", "not valid SMILES"),
+        ("CC\N{EN DASH}O", "character"),
+        ("CC\nO", "character"),
+        ("c1cccc1", "kekulize"),
+        ("C" * 11, "11 atoms, over --max-nodes 10"),
+        ("C" * 100_000, "100,000 atoms"),
+    ],
+    ids=lambda value: ascii(value[:12]),
+)
+def test_a_bad_molecule_is_rejected_with_its_reason(smiles, reason):
+    graphs, rejected, _ = featurise(["CCO", smiles, "C" * 10], max_nodes=10)
+    assert graphs.node_offsets.tolist() == [0, 3, 13]
+    assert list(rejected) == [1]
+    assert reason in rejected[1]
+    assert len(rejected[1]) < 200
+
+
+def test_a_batch_is_never_shorter_than_its_smiles():
+    with pytest.raises(InputError, match="index 1: 'xyz' is not valid SMILES"):
+        batch_from_smiles(["C", "xyz"], hops=5)

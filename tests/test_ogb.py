@@ -1,0 +1,172 @@
+"""OGB's sets, from small folders in their official layouts and from a server on this machine."""
+
+import gzip
+import os
+import shutil
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pytest
+import torch
+from ogb.io.read_graph_raw import read_csv_graph_raw
+from ogb.utils import smiles2graph
+
+from graphormer import InputError
+from graphormer.data import ogb_source as module
+from graphormer.data.ogb_source import ogb_source
+from graphormer.data.prepare import prepare
+
+from .helpers import as_dicts, same_graph
+
+SMILES = ["CCO", "C", "c1ccccc1", "CC(=O)[O-].[Na+]", "C/C=C/C"]
+LABELS = ["1", "", "0", "1", "0"]
+SPLITS = {"train": [3, 0, 1], "valid": [4], "test": [2]}
+
+
+def write(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = (",".join(map(str, np.atleast_1d(row))) + "\n" for row in rows)
+    path.write_bytes(gzip.compress("".join(lines).encode()))
+
+
+def write_graph_set(folder, smiles=SMILES, raw=True):
+    rows = [f"{label},{text}," for label, text in zip(LABELS, smiles, strict=True)]
+    write(folder / "mapping/mol.csv.gz", ["HIV_active,smiles,mol_id", *rows])
+    for name, rows in SPLITS.items():
+        write(folder / f"split/scaffold/{name}.csv.gz", rows)
+    if raw:
+        graphs = [smiles2graph(text) for text in SMILES]
+        files = {
+            "num-node-list": [g["num_nodes"] for g in graphs],
+            "num-edge-list": [len(g["edge_feat"]) // 2 for g in graphs],
+            "node-feat": np.concatenate([g["node_feat"] for g in graphs]),
+            "edge": np.concatenate([g["edge_index"].T[::2] for g in graphs]),
+            "edge-feat": np.concatenate([g["edge_feat"][::2] for g in graphs]),
+            "graph-label": LABELS,
+        }
+        for name, rows in files.items():
+            write(folder / f"raw/{name}.csv.gz", rows)
+
+
+def write_pcqm(folder, splits):
+    rows = ["0,CCO,4.5", "1,O[Si]123O[Si]3(O1)(O2)O,5.5", "2,C,"]
+    write(folder / "raw/data.csv.gz", ["idx,smiles,homolumogap", *rows])
+    torch.save(splits, folder / "split_dict.pt")
+
+
+def load(tmp_path, name="ogbg-molhiv", **options):
+    return prepare(ogb_source(name, tmp_path, **options), tmp_path / "cache")
+
+
+@pytest.fixture(autouse=True)
+def server(tmp_path, monkeypatch):
+    """Serves ``tmp_path/served``, and stands in for every address that OGB's sets come from."""
+    (tmp_path / "served").mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{httpd.server_port}"
+        local = {
+            name: (f"{url}/{address.rpartition('/')[2]}", inner)
+            for name, (address, inner) in module._catalogue().items()
+        }
+        monkeypatch.setattr(module, "_catalogue", lambda: local)
+        monkeypatch.setattr(module, "PCQM_URL", url + "/{folder}.zip")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield
+        httpd.shutdown()
+
+
+def serve(tmp_path, name):
+    return shutil.make_archive(tmp_path / "served" / name, "zip", tmp_path / "staged", name)
+
+
+@pytest.mark.parametrize("raw", [True, False])
+def test_a_graph_set_with_a_missing_label(tmp_path, raw):
+    write_graph_set(tmp_path / "ogbg_molhiv", raw=raw)
+    store = load(tmp_path)
+    assert list(map(same_graph, as_dicts(store.graphs), map(smiles2graph, SMILES))) == [True] * 5
+    np.testing.assert_array_equal(store.labels[:, 0], [1, np.nan, 0, 1, 0])
+    assert store.target_names == ("HIV_active",)
+    assert {name: rows.tolist() for name, rows in store.splits.items()} == SPLITS
+
+
+def test_raw_graphs_are_preferred_and_read_as_ogb_reads_them(tmp_path):
+    write_graph_set(tmp_path / "ogbg_molhiv", smiles=["N"] * 5)
+    theirs = read_csv_graph_raw(str(tmp_path / "ogbg_molhiv/raw"), add_inverse_edge=True)
+    assert list(map(same_graph, as_dicts(load(tmp_path).graphs), theirs)) == [True] * 5
+
+
+@pytest.mark.parametrize(("raw", "row"), [(True, 3), (False, 4)])
+def test_a_benchmark_never_skips_a_large_graph(tmp_path, raw, row):
+    write_graph_set(tmp_path / "ogbg_molhiv", raw=raw)
+    with pytest.raises(InputError, match=f"keep every row, but:\n  row {row}: .*6 atoms"):
+        load(tmp_path, max_nodes=5)
+
+
+@pytest.mark.parametrize(
+    ("file", "rows", "message"),
+    [
+        ("raw/graph-label", LABELS[:4], "5 graphs and 1 targets, but 4 rows"),
+        ("raw/graph-label", ["yes"] * 5, "graph-label.csv.gz"),
+        ("raw/num-node-list", [3, 1, 6, 5, 5], "counts do not match"),
+        ("raw/num-node-list", [2, 2, 6, 5, 4], "not in its graph"),
+        ("split/scaffold/test", [5], "test split names a row beyond"),
+    ],
+)
+def test_files_that_disagree_are_refused(tmp_path, file, rows, message):
+    write_graph_set(tmp_path / "ogbg_molhiv")
+    write(tmp_path / f"ogbg_molhiv/{file}.csv.gz", rows)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "test"),
+    [("pcqm4m", "pcqm4m_kddcup2021", "test"), ("PCQM4Mv2", "pcqm4m-v2", "test-dev")],
+)
+def test_pcqm_is_downloaded_and_keeps_every_row(tmp_path, name, folder, test):
+    splits = {"train": np.array([1]), "valid": np.array([0]), test: np.array([2])}
+    write_pcqm(tmp_path / "staged" / folder, splits)
+    serve(tmp_path, folder)
+    store = load(tmp_path, name)
+    assert store.graphs.node_offsets.tolist() == [0, 3, 10, 11]
+    np.testing.assert_array_equal(store.labels[:, 0], [4.5, 5.5, np.nan])
+    np.testing.assert_equal(store.splits, splits)
+
+
+def test_a_split_file_runs_no_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    write_pcqm(tmp_path / "pcqm4m-v2", {"train": Trap()})
+    with pytest.raises(InputError, match=r"split_dict\.pt is damaged"):
+        load(tmp_path, "pcqm4mv2")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_failed_download_leaves_nothing_and_can_be_tried_again(tmp_path, capfd):
+    with pytest.raises(InputError, match=r"hiv\.zip failed: HTTP Error 404"):
+        load(tmp_path)
+    write_graph_set(tmp_path / "staged/hiv")
+    os.truncate(serve(tmp_path, "hiv"), 500)
+    with pytest.raises(InputError, match="failed"):
+        load(tmp_path)
+    assert not (tmp_path / "ogbg_molhiv").exists()
+
+    serve(tmp_path, "hiv")
+    assert len(load(tmp_path).graphs) == 5
+    assert {path.name for path in (tmp_path / "ogbg_molhiv").iterdir()} == {
+        "raw",
+        "mapping",
+        "split",
+    }
+    assert "downloading: 100%" in capfd.readouterr().err
+
+
+def test_an_unknown_name_lists_the_known_ones(tmp_path):
+    with pytest.raises(InputError, match=r"'ogbg-ppa' is not one of .*pcqm4mv2.*ogbg-molpcba"):
+        load(tmp_path, "ogbg-ppa")
