@@ -1,0 +1,1 @@
+"""The CUDA sources of the attention kernel. ``graphormer.ops.build`` compiles them."""

@@ -1,0 +1,130 @@
+"""Building the CUDA kernel with ninja on first use, and caching it."""
+
+import hashlib
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from graphormer.cache import default_cache_dir
+
+logger = logging.getLogger(__name__)
+
+SOURCE_DIR = Path(str(resources.files("graphormer.csrc")))
+_LIBRARY = "graphormer_kernel"  # also the namespace that binding.cpp registers
+
+
+class KernelError(RuntimeError):
+    """The kernel cannot be used. The message says why, and how to mend it."""
+
+
+def load_kernel() -> Any:
+    """The kernel's ``forward`` and ``backward`` operators, for every GPU in this machine."""
+    outcome = _load_once()
+    if isinstance(outcome, KernelError):
+        raise outcome
+    return outcome
+
+
+@cache
+def _load_once() -> Any:
+    gpus = map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))
+    try:
+        return build_kernel(sorted({10 * major + minor for major, minor in gpus}))
+    except KernelError as error:
+        return error  # cached as well, so that a build fails only once
+
+
+def build_kernel(architectures: Sequence[int]) -> Any:
+    """Build the kernel for some GPUs (70 is a V100), unless the cache has it, and load it."""
+    import ninja
+    from torch.utils import cpp_extension
+
+    if min(architectures) < 75 and _torch_cuda() != "12":
+        raise KernelError(
+            f"CUDA {_torch_cuda()} cannot compile for a V100 or older. Install a CUDA 12 build of "
+            "torch (pip install torch==2.10.0) and a CUDA 12 toolkit"
+        )
+    toolkit, release = find_toolkit()
+    flags = ["-O3", *(f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures)]
+    recipe = f"{SOURCE_DIR} {torch.__file__} {torch.__version__} {toolkit} {release} {flags}"
+    folder = default_cache_dir() / f"kernel-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+    cpp_extension.CUDA_HOME = str(toolkit)
+    os.environ["PATH"] += os.pathsep + ninja.BIN_DIR  # the environment may not be activated
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "build.lock"):
+            # torch's own lock outlives a killed build, and would hang the next one.
+            (folder / "lock").unlink(missing_ok=True)
+            if not (folder / f"{_LIBRARY}.so").exists():
+                logger.info("building the attention kernel, once, in %s", folder)
+                _link_runtime(toolkit, folder)
+            cpp_extension.load(
+                _LIBRARY,
+                [str(SOURCE_DIR / "binding.cpp"), str(SOURCE_DIR / "attention.cu")],
+                extra_cflags=["-O2"],
+                extra_cuda_cflags=flags,
+                extra_ldflags=["-L."],
+                build_directory=str(folder),
+                is_python_module=False,
+            )
+    except (OSError, RuntimeError, subprocess.SubprocessError) as error:
+        raise KernelError(
+            f"its build in {folder} failed. It needs a writable cache (XDG_CACHE_HOME), and a C++ "
+            f"compiler that CUDA {release} supports (set CC and CXX). The build ended:\n"
+            + "\n".join(str(error).splitlines()[-15:])
+        ) from error
+    return getattr(torch.ops, _LIBRARY)
+
+
+def find_toolkit() -> tuple[Path, str]:
+    """A CUDA toolkit of torch's major version, and its release, such as ``12.9``.
+
+    ``CUDA_HOME`` comes first, then the one that pip installed, then the system's.
+    """
+    major = _torch_cuda()
+    homes: list[str | Path] = [
+        *filter(None, [os.environ.get("CUDA_HOME")]),
+        *(Path(folder, f"nvidia/cu{major}") for folder in sys.path),
+        *(Path(nvcc).parents[1] for nvcc in filter(None, [shutil.which("nvcc")])),
+        "/usr/local/cuda",
+    ]
+    others = ""
+    for home in dict.fromkeys(map(Path, homes)):
+        if nvcc := shutil.which(home / "bin/nvcc"):
+            banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
+            release = "".join(re.findall(r"release ([\d.]+)", banner))
+            if release.partition(".")[0] == major:
+                return home, release
+            others += f" ({nvcc} is {release or 'broken'})"
+    install = (
+        "conda install -c conda-forge cuda-nvcc=12.9"  # pip's CUDA 12 packages lack nvcc itself
+        if major == "12"
+        else f"pip install 'cuda-toolkit[nvcc,cccl,crt,nvvm]=={torch.version.cuda}.*'"
+    )
+    raise KernelError(
+        f"there is no nvcc for CUDA {major}, which this torch uses{others}. "
+        f"Set CUDA_HOME to such a toolkit, or run: {install}"
+    )
+
+
+def _torch_cuda() -> str:
+    return str(torch.version.cuda).partition(".")[0]
+
+
+def _link_runtime(toolkit: Path, folder: Path) -> None:
+    """pip's toolkit has the CUDA runtime only under its versioned name, which ``-l`` misses."""
+    runtime, link = toolkit / f"lib/libcudart.so.{_torch_cuda()}", folder / "libcudart.so"
+    if runtime.exists() and not link.is_symlink():
+        link.symlink_to(runtime)
