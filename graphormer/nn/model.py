@@ -1,0 +1,49 @@
+"""The whole network."""
+
+import math
+
+from torch import Tensor, nn
+
+from graphormer.data.batch import Batch
+from graphormer.nn.config import GraphormerConfig
+from graphormer.nn.encoder import Encoder
+from graphormer.nn.encodings import EdgeEncoding
+from graphormer.nn.heads import HiddenLayerHead, TargetScale
+from graphormer.nn.targets import Targets
+
+_INIT_STD = 0.02
+
+
+class Graphormer(nn.Module):
+    """Predicts a graph's properties from the last state of its virtual node.
+
+    The result is ``[G, tasks]``, in the user's units for regression and as logits for binary tasks,
+    or ``[G, tasks, classes]`` logits for multiclass tasks. It is fp32 even if the weights are fp16.
+    """
+
+    def __init__(self, config: GraphormerConfig, targets: Targets) -> None:
+        super().__init__()
+        self.config = config
+        self.targets = targets
+        self.encoder = Encoder(config)
+        head = nn.Linear if config.style == "paper" else HiddenLayerHead
+        self.head = head(config.encoder_embed_dim, targets.outputs)
+        self.scale = TargetScale(targets)
+        self.apply(self._initialise)
+
+    def forward(self, batch: Batch) -> Tensor:
+        outputs = self.scale(self.head(self.encoder(batch)[batch.virtual_tokens]))
+        if self.targets.kind == "multiclass":
+            return outputs.unflatten(1, (-1, self.targets.classes))
+        return outputs
+
+    def _initialise(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Linear):
+            depth = self.config.encoder_layers if self.config.style == "paper" else 1
+            nn.init.normal_(module.weight, std=_INIT_STD / math.sqrt(depth))
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding | nn.EmbeddingBag):
+            nn.init.normal_(module.weight, std=_INIT_STD)
+        elif isinstance(module, EdgeEncoding):
+            nn.init.normal_(module.w, std=_INIT_STD)

@@ -1,0 +1,35 @@
+"""What a model predicts."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from graphormer.errors import InputError
+
+TargetKind = Literal["regression", "binary", "multiclass"]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The names of a model's tasks, their kind, and for regression the scale of each.
+
+    The network learns ``(y - mean) / std``, so one learning rate suits any unit.
+    """
+
+    names: tuple[str, ...]
+    kind: TargetKind = "regression"
+    classes: int = 1  # of each task, for "multiclass"
+    mean: tuple[float, ...] = ()  # empty for no scaling
+    std: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.names, str) or not self.names:
+            raise InputError("names must be a tuple of one or more target names")
+        if (self.kind == "multiclass") != (self.classes > 1):
+            raise InputError("multiclass targets need two or more classes; other kinds take none")
+        scales = (0, len(self.names)) if self.kind == "regression" else (0,)
+        if len(self.mean) not in scales or len(self.std) not in scales:
+            raise InputError("mean and std are for regression, with one value for each target")
+
+    @property
+    def outputs(self) -> int:
+        return len(self.names) * self.classes
