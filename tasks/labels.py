@@ -1,0 +1,90 @@
+"""Deriving a model's targets from a store's labels, and checking labels against a model."""
+
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphormer.data.store import Store
+from graphormer.errors import InputError, listing, quote
+from graphormer.nn.targets import TargetKind, Targets
+
+logger = logging.getLogger(__name__)
+
+MAX_CLASSES = 10_000
+
+
+def split_rows(store: Store, split: str) -> NDArray[np.int64]:
+    """The rows of a split that can be trained on or scored. ``"all"`` is every row."""
+    splits = {**store.splits, "all": np.arange(len(store.graphs))}
+    if split not in splits:
+        raise InputError(f"there is no {quote(split)} split; the splits are {', '.join(splits)}")
+    if not len(rows := splits[split]):
+        raise InputError(
+            f"the {split} split is empty. With few molecules or few scaffolds, use "
+            "--split-method random or --split-column"
+        )
+    if np.isnan(store.labels[rows]).all():
+        raise InputError(f"the {split} split has no labels")
+    return rows
+
+
+def infer_targets(store: Store, split: str, kind: TargetKind, num_classes: int | None) -> Targets:
+    """The targets of a model that is trained on ``split``, which alone decides their scale."""
+    names = store.target_names
+    if kind == "multiclass":
+        largest = int(np.nanmax(store.labels, initial=1))
+        return Targets(names, kind, classes=num_classes or min(largest + 1, MAX_CLASSES))
+    if num_classes not in (None, len(names)):
+        raise InputError(
+            f"--num-classes is {num_classes}, but the data has {len(names)} targets. "
+            "Leave it out, unless the criterion is multiclass_cross_entropy"
+        )
+    if kind == "binary":
+        return Targets(names, kind)
+
+    labels = store.labels[split_rows(store, split)]
+    for name, missing in zip(names, np.isnan(labels).all(0), strict=True):
+        if missing:
+            raise InputError(f"{quote(name)} has no label in the {split} split")
+    mean = np.nanmean(labels, 0, np.float64).astype(np.float32)
+    std = np.nanstd(labels, 0, np.float64).astype(np.float32)
+    std[std == 0] = 1
+    return Targets(names, kind, mean=tuple(mean.tolist()), std=tuple(std.tolist()))
+
+
+def check_labels(store: Store, targets: Targets) -> None:
+    """Refuse labels that a model with these targets cannot be trained or scored on."""
+    if store.target_names != targets.names:
+        both = f"the model predicts {list(targets.names)}; the data has {list(store.target_names)}"
+        # A renamed column is the user's choice. A moved one would be scored against the wrong task.
+        if len(store.target_names) != len(targets.names) or any(
+            name != expected and name in targets.names
+            for name, expected in zip(store.target_names, targets.names, strict=True)
+        ):
+            raise InputError(f"{both}. Give the same targets, in the same order")
+        logger.warning(both)
+    if targets.kind == "regression":
+        return
+
+    labels, classes = store.labels, max(targets.classes, 2)
+    wrong = np.argwhere((labels < 0) | (labels >= classes) | (labels > np.floor(labels)))
+    if len(wrong):
+        names = store.target_names
+        first = [
+            f"row {store.row_numbers[row]}: {labels[row, task]:g} in {quote(names[task])}"
+            for row, task in wrong[:5]
+        ]
+        raise InputError(
+            f"{targets.kind} labels must be whole numbers from 0 to {classes - 1} (for regression, "
+            f"use --criterion l1_loss or mse_loss). Labels that are not: {len(wrong):,}, "
+            f"starting with{listing(first)}"
+        )
+
+
+def warn_of_weak_labels(store: Store, split: str, targets: Targets) -> None:
+    labels = store.labels[split_rows(store, split)]
+    if unlabelled := np.isnan(labels).all(1).sum():
+        logger.warning("%d of the %s split's %d rows have no label", unlabelled, split, len(labels))
+    if targets.kind == "binary" and not ((labels == 0).any(0) & (labels == 1).any(0)).any():
+        logger.warning("the %s split has only one class, so its auc and ap are nan", split)
