@@ -1,0 +1,105 @@
+"""The flags that the scripts give fairseq. CI also runs them for real, through the quick start."""
+
+import os
+import shutil
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import graphormer
+
+ROOT = Path(__file__).parents[1]
+
+
+def program(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Runs a copy of a script, in a checkout whose programs only print their arguments."""
+    root = tmp_path / "a checkout"
+    shutil.copytree(ROOT / "scripts", root / "scripts")
+    for name in ("pyproject.toml", "setup.py", "constraints.txt", "graphormer/data/x.pyx"):
+        program(root / name, "")
+    for name in ("fairseq-train", "fairseq-validate", "pip"):
+        program(root / ".venv/bin" / name, 'printf "%s\\n" "$@"')
+
+    def run(name, *arguments, gpus=(), status=0):
+        program(root / ".venv/bin/python", f"echo {len(gpus)}")
+        program(tmp_path / "bin/nvidia-smi", f"echo {' '.join(gpus)}")
+        done = subprocess.run(
+            [root / "scripts" / name, *map(str, arguments)],
+            env=os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert done.returncode == status, done.stdout
+        return dict(pairwise([*done.stdout.splitlines(), None]))  # a flag's last value counts
+
+    return run
+
+
+def test_pretraining_defaults_to_the_papers_recipe_on_all_gpus(script):
+    expected = {
+        "--arch": "graphormer_paper_base",
+        "--dataset-name": "pcqm4m",
+        "--lr": "2e-4",
+        "--warmup-updates": "60000",
+        "--total-num-update": "1000000",
+        "--batch-size": "128",
+        "--best-checkpoint-metric": "mae",
+    }
+    flags = script("pretrain.sh", gpus=["7.0"] * 8)
+    assert expected.items() <= flags.items()
+    assert "--fp16" in flags
+    assert "--fp16" not in script("pretrain.sh", "--cpu", gpus=["7.0"])
+
+
+@pytest.mark.parametrize("updates", [["--max-update", 500], ["--max-update=500"]])
+def test_the_schedule_follows_max_update_and_other_flags_pass_through(script, updates):
+    flags = script("pretrain.sh", *updates, "--target-columns", "a b; $(c) *")
+    assert (flags["--warmup-updates"], flags["--total-num-update"]) == ("30", "500")
+    assert flags["--target-columns"] == "a b; $(c) *"
+
+
+@pytest.mark.parametrize(
+    ("extra", "metric", "maximised"),
+    [
+        ([], "auc", True),
+        (["--best-checkpoint-metric", "ap"], "ap", True),
+        (["--best-checkpoint-metric", "loss"], "loss", False),
+        (["--criterion", "mse_loss"], "rmse", False),
+        (["--criterion", "multiclass_cross_entropy"], "accuracy", True),
+    ],
+)
+def test_the_best_checkpoint_follows_the_criterion(script, extra, metric, maximised):
+    flags = script("finetune.sh", __file__, *extra)
+    assert flags["--pretrained-model-name"] == __file__
+    assert flags["--best-checkpoint-metric"] == metric
+    assert ("--maximize-best-checkpoint-metric" in flags) == maximised
+
+
+@pytest.mark.parametrize("name", ["finetune.sh", "validate.sh"])
+def test_a_missing_checkpoint_is_named(script, name):
+    assert "error: there is no file absent.pt" in script(name, "absent.pt", status=2)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "torch"), [([], "2.11.0"), (["9.0"], "2.11.0"), (["7.0"], "2.10.0")]
+)
+def test_set_up_picks_a_torch_that_runs_on_the_gpu(script, gpus, torch):
+    assert f"torch=={torch}" in script("setup.sh", gpus=gpus)
+
+
+def test_graphormer_path_prints_the_user_dir():
+    printed = subprocess.check_output(
+        [Path(sys.executable).with_name("graphormer"), "path"], text=True
+    )
+    assert Path(printed.strip()).samefile(Path(graphormer.__file__).parent)
