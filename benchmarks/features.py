@@ -1,4 +1,4 @@
-"""Compares our features with those of ogb's smiles2graph on every row of a table, and times both."""
+"""Compares our features with ogb's on every row of a table, and times both featurisers."""
 
 import argparse
 import sys
