@@ -76,6 +76,8 @@ def build_kernel(architectures: Sequence[int]) -> Any:
                 extra_cflags=["-O2"],
                 extra_cuda_cflags=flags,
                 extra_ldflags=["-L."],
+                # conda keeps CUDA's headers only here.
+                extra_include_paths=list(map(str, toolkit.glob("targets/*/include"))),
                 build_directory=str(folder),
                 is_python_module=False,
             )
