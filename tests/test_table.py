@@ -60,11 +60,15 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path, form, rows):
         (CLEAN.replace(",", ";").replace("-2000", "2,000"), "row 4: '2,000' .* decimal mark"),
         (CLEAN.replace("1.5", "1,5"), "row 2: 5 cells, but the header has 4"),
         (CLEAN.replace(",b,", ","), "row 3: 3 cells, but the header has 4"),
+        ("smiles,split,y,weight\nC,train,16\n", "row 2: 3 cells, but the header has 4"),
         (CLEAN.replace(",b,", ',"b,'), "row 3: .*quotation marks"),
         (CLEAN.replace("valid", "holdout"), "row 3: 'holdout' in column 'split' is not train"),
         (CLEAN.replace(",y,", ",logS,"), "no column 'y'. The columns are:(.|\n)*'logS'"),
         (CLEAN.replace("name", "y"), "more than one column 'y'"),
         (CLEAN.replace("smiles", "mol"), "column 'smiles' .*starts 'mol,name,y,split'"),
+        ("smiles;y;split\nC;977;train\nO;1,014;test\n", "'1,014' could have a decimal mark or"),
+        ("smiles;y;split\nC;977;train\nO;1.014;test\n", "'1.014' could have a decimal mark or"),
+        ("smiles\nCCO\n", "there is no column 'y'"),
         ("smiles,y,split\n", "no rows"),
         ("", "empty"),
     ],
@@ -72,6 +76,11 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path, form, rows):
 def test_what_cannot_be_read_is_named_with_its_file_and_row(tmp_path, content, message):
     with pytest.raises(InputError, match=f"data.csv: (.|\n)*{message}"):
         read(tmp_path, content.encode())
+
+
+def test_three_decimals_are_read_where_the_column_settles_the_mark(tmp_path):
+    table = read(tmp_path, b"smiles;y;split\nC;7;train\nO;1,125;test\nN;0,125;test\n")
+    assert table.labels.ravel().tolist() == [7, 1.125, 0.125]
 
 
 def test_utf_16_is_refused_with_the_cure(tmp_path):

@@ -8,7 +8,7 @@ import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 20  # lines
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "none", "null"}
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _LARGEST_LABEL = float(np.finfo(np.float32).max)
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -61,19 +62,20 @@ def _read(
     records = _records(chain(top[start:], lines), delimiter, first_row=start + 1)
     _, header = next(records)
     smiles_at = _position(header, smiles_column)
-    targets_at = [_position(header, name) for name in target_columns]
+    targets = [
+        (_position(header, name), _LabelColumn(name, delimiter == ";")) for name in target_columns
+    ]
     split_at = None if split_column is None else _position(header, split_column)
-    last_at = max(smiles_at, *targets_at, split_at or 0)
+    width = max(at + 1 for at, name in enumerate(header) if name)
 
-    read_label = _LabelReader(decimal_comma=delimiter == ";")
     smiles, split_names, faults = [], [], []
     labels, row_numbers = array("f"), array("q")
     for row, cells in records:
-        if len(cells) <= last_at or any(cells[len(header) :]):
+        if len(cells) < width or any(cells[len(header) :]):
             faults.append(f"row {row}: {len(cells)} cells, but the header has {len(header)}")
             continue
         try:
-            labels.extend([read_label(cells[at], header[at]) for at in targets_at])
+            labels.extend([column.read(cells[at]) for at, column in targets])
             if split_at is not None:
                 split_names.append(_read_split(cells[split_at], header[split_at]))
         except InputError as error:
@@ -82,6 +84,8 @@ def _read(
         row_numbers.append(row)
     if faults:
         raise InputError(f"cannot read {len(faults):,} of its rows:{listing(faults)}")
+    for _, column in targets:
+        column.check_unambiguous()
     if not smiles:
         raise InputError("there are no rows below the header")
     return Table(
@@ -91,15 +95,14 @@ def _read(
 
 def _find_header(top: Sequence[str], column: str) -> tuple[int, str]:
     """The first line that names the SMILES column, and the delimiter that sets that name apart."""
-    for index, line in enumerate(top):
-        for delimiter in _DELIMITERS:
-            for _, cells in _records([line], delimiter, index + 1, strict=False):
-                if len(cells) > 1 and column.casefold() in map(str.casefold, cells):
-                    return index, delimiter
+    for (index, line), delimiter in product(enumerate(top), _DELIMITERS):
+        for _, cells in _records([line], delimiter, index + 1, strict=False):
+            if column.casefold() in map(str.casefold, cells):
+                return index, delimiter
     found = f"it starts {quote(top[0].strip(), 200)}" if top else "it is empty"
     raise InputError(
-        f"no header has a column {quote(column)} (--smiles-column) beside others; {found}. "
-        "A table must be CSV or TSV text in UTF-8"
+        f"no header has a column {quote(column)} (--smiles-column); {found}. "
+        "A table must be CSV or TSV text in UTF-8, with a line of column names"
     )
 
 
@@ -136,21 +139,23 @@ def _read_split(cell: str, column: str) -> str:
     return _SPLITS[cell.casefold()]
 
 
-class _LabelReader:
-    """Reads numbers, and refuses a comma wherever it might separate thousands."""
+class _LabelColumn:
+    """Reads one column's numbers, and refuses a mark that might separate thousands."""
 
-    def __init__(self, decimal_comma: bool) -> None:
-        self.decimal_comma = decimal_comma
+    def __init__(self, name: str, semicolons: bool) -> None:
+        self.name = name
+        self.semicolons = semicolons  # then the decimal mark may be a comma or a point
         self.decimal_mark = ""
+        self.examples: dict[str, str] = {}  # of each form of number that was read
 
-    def __call__(self, cell: str, column: str) -> float:
+    def read(self, cell: str) -> float:
         if cell.casefold() in _MISSING:
             return math.nan
         number = _NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-"))
         mark = "," if "," in cell else "." if "." in cell else ""
         if number is None:
             fault = "is not a number (leave the cell empty if the label is missing)"
-        elif mark == "," and not self.decimal_comma:
+        elif mark == "," and not self.semicolons:
             fault = "has a comma; write a decimal point, and no thousands separator"
         elif mark and self.decimal_mark not in ("", mark):
             fault = f"has {mark!r}, but earlier labels have {self.decimal_mark!r} as decimal mark"
@@ -158,5 +163,18 @@ class _LabelReader:
             fault = "is too large"
         else:
             self.decimal_mark = self.decimal_mark or mark
+            form = (
+                "thousands" if _THOUSANDS.fullmatch(number[0]) else "decimal" if mark else "whole"
+            )
+            self.examples.setdefault(form, cell)
             return value
-        raise InputError(f"{quote(cell)} in column {quote(column)} {fault}")
+        raise InputError(f"{quote(cell)} in column {quote(self.name)} {fault}")
+
+    def check_unambiguous(self) -> None:
+        """Beside 977, and with nothing like 1,5 or 0,125 in the column, 1,014 could be either."""
+        if self.semicolons and self.examples.keys() == {"whole", "thousands"}:
+            raise InputError(
+                f"in column {quote(self.name)}, {quote(self.examples['thousands'])} could have a "
+                "decimal mark or a thousands separator. Save it without thousands separators, "
+                "or with the same number of decimals in every cell"
+            )
