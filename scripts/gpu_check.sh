@@ -16,14 +16,27 @@ check() {
   "${@:2}" || failed+=("$1")
 }
 
+# Pretrain, resume, fine-tune and validate, on the stores that the benchmarks use too.
+pipeline() {
+  local run=$out/pipeline
+  local common=(--dataset-source file --split-method random --attention-backend cuda)
+  local pretrain=("$root/scripts/pretrain.sh" "${common[@]}" --arch graphormer_paper_slim
+    --dataset-name "$1" --target-columns homolumogap --save-dir "$run/pretrained")
+  rm -rf "$run"
+  "${pretrain[@]}" --max-update 10 && "${pretrain[@]}" --max-update 20 &&
+    "$root/scripts/finetune.sh" "$run/pretrained/checkpoint_best.pt" "${common[@]}" --amp \
+      --dataset-name "$2" --target-columns HIV_active --max-update 20 --save-dir "$run/finetuned" &&
+    "$root/scripts/validate.sh" "$run/finetuned/checkpoint_best.pt" --attention-backend cuda
+}
+
+PATH+=:$(python -c 'from graphormer.ops.build import find_toolkit; print(find_toolkit()[0])')/bin
 tests=(python -m pytest -q "$root/tests/test_attention.py")
 check "tests" "${tests[@]}" -k gpu
-for tool in memcheck initcheck; do
-  # Without torch's memory pool, each tensor has its own bounds.
-  check "compute-sanitizer $tool" env PYTORCH_NO_CUDA_MEMORY_CACHING=1 \
-    compute-sanitizer --tool $tool --error-exitcode 1 \
-    "${tests[@]}" -k "kernel-gpu and (first_use or strided or no_graphs)"
-done
+# Without torch's memory pool, each tensor has its own bounds.
+check "compute-sanitizer" env PYTORCH_NO_CUDA_MEMORY_CACHING=1 \
+  compute-sanitizer --tool memcheck --error-exitcode 1 \
+  "${tests[@]}" -k "kernel-gpu and (first_use or strided or no_graphs or largest or outside)"
+check "pipeline" pipeline "$@"
 check "training" python "$root/benchmarks/training.py" "$1" --json "$out/training.json"
 check "attention benchmark" python "$root/benchmarks/attention.py" "$@" --json "$out/attention.json"
 

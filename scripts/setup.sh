@@ -26,12 +26,21 @@ if [[ ! -x .venv/bin/pip ]]; then
   "$python" -m venv .venv
 fi
 
-# torch 2.11 is built with CUDA 13, which has dropped the V100. torch 2.10 still runs on one.
-torch=2.11.0
-if [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) == *7.0* ]]; then
-  torch=2.10.0
-fi
+# torch 2.11 is built with CUDA 13, which needs driver 580 and has dropped the V100.
+packages=(torch==2.11.0 --editable '.[dev,cuda]')
+cuda12=$(nvidia-smi --query-gpu=compute_cap,driver_version --format=csv,noheader 2>/dev/null |
+  awk -F, '$1 + 0 > 0 && ($1 + 0 < 7.5 || $2 + 0 < 580)' || true)
+[[ -z $cuda12 ]] || packages=(torch==2.10.0 --editable '.[dev]')
 
 echo "Installing into .venv. The first time, this downloads about 3 GB." >&2
-.venv/bin/pip install --quiet --constraint constraints.txt "torch==$torch" --editable '.[dev]' >&2
+.venv/bin/pip install --quiet --constraint constraints.txt "${packages[@]}" >&2
+
+# pip has no nvcc for CUDA 12. If the system has none either, conda-forge's will do.
+if [[ -n $cuda12 ]] && ! .venv/bin/python -c \
+  'from graphormer.ops.build import find_toolkit; find_toolkit()' 2>/dev/null; then
+  conda=$(command -v micromamba mamba conda | head -n 1 || true)
+  "${conda:-false}" create --yes --quiet --prefix "$PWD/.venv/cuda" --override-channels \
+    --channel conda-forge cuda-nvcc=12.9 >&2 ||
+    echo "warning: the attention kernel needs a CUDA 12 toolkit; see docs/install.md" >&2
+fi
 echo "$stamp" >.venv/installed

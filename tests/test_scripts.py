@@ -12,6 +12,7 @@ import pytest
 import graphormer
 
 ROOT = Path(__file__).parents[1]
+V100 = "7.0, 580.95.05"  # as nvidia-smi prints its compute capability and driver
 
 
 def program(path, body):
@@ -31,8 +32,12 @@ def script(tmp_path):
         program(root / ".venv/bin" / name, 'printf "%s\\n" "$@"')
 
     def run(name, *arguments, gpus=(), status=0):
-        program(root / ".venv/bin/python", f"echo {len(gpus)}")
-        program(tmp_path / "bin/nvidia-smi", f"echo {' '.join(gpus)}")
+        program(
+            root / ".venv/bin/python",
+            f'case "$2" in *find_toolkit*) exit 1;; esac; echo {len(gpus)}',
+        )
+        program(tmp_path / "bin/nvidia-smi", "\n".join(f"echo {gpu}" for gpu in gpus))
+        program(tmp_path / "bin/micromamba", 'printf "%s\\n" "$@"')
         done = subprocess.run(
             [root / "scripts" / name, *map(str, arguments)],
             env=os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"},
@@ -56,10 +61,18 @@ def test_pretraining_defaults_to_the_papers_recipe_on_all_gpus(script):
         "--batch-size": "128",
         "--best-checkpoint-metric": "mae",
     }
-    flags = script("pretrain.sh", gpus=["7.0"] * 8)
+    flags = script("pretrain.sh", gpus=[V100] * 8)
     assert expected.items() <= flags.items()
     assert "--fp16" in flags
-    assert "--fp16" not in script("pretrain.sh", "--cpu", gpus=["7.0"])
+
+
+def test_precision_and_ranks_can_be_overridden(script, monkeypatch):
+    gpus = [V100] * 8
+    assert script("pretrain.sh", "--distributed-world-size", 2, gpus=gpus)["--batch-size"] == "512"
+    for flag in ("--cpu", "--amp"):
+        assert "--fp16" not in script("pretrain.sh", flag, gpus=gpus)
+    monkeypatch.setenv("FP16", "no")
+    assert "--fp16" not in script("pretrain.sh", gpus=gpus)
 
 
 @pytest.mark.parametrize("updates", [["--max-update", 500], ["--max-update=500"]])
@@ -67,6 +80,10 @@ def test_the_schedule_follows_max_update_and_other_flags_pass_through(script, up
     flags = script("pretrain.sh", *updates, "--target-columns", "a b; $(c) *")
     assert (flags["--warmup-updates"], flags["--total-num-update"]) == ("30", "500")
     assert flags["--target-columns"] == "a b; $(c) *"
+
+
+def test_max_epoch_alone_would_end_within_the_warm_up_and_is_refused(script):
+    assert "needs --max-update" in next(iter(script("pretrain.sh", "--max-epoch", 5, status=2)))
 
 
 @pytest.mark.parametrize(
@@ -92,10 +109,18 @@ def test_a_missing_checkpoint_is_named(script, name):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "torch"), [([], "2.11.0"), (["9.0"], "2.11.0"), (["7.0"], "2.10.0")]
+    ("gpus", "torch"),
+    [
+        ([], "2.11.0"),
+        (["9.0, 580.95.05"], "2.11.0"),
+        (["9.0, 550.54.15"], "2.10.0"),
+        ([V100], "2.10.0"),
+    ],
 )
-def test_set_up_picks_a_torch_that_runs_on_the_gpu(script, gpus, torch):
-    assert f"torch=={torch}" in script("setup.sh", gpus=gpus)
+def test_set_up_picks_a_torch_and_nvcc_that_suit_the_gpu(script, gpus, torch):
+    installed = script("setup.sh", gpus=gpus)
+    assert f"torch=={torch}" in installed
+    assert ("cuda-nvcc=12.9" in installed) == (torch == "2.10.0")
 
 
 def test_graphormer_path_prints_the_user_dir():
