@@ -32,7 +32,8 @@ class GraphCriterion(FairseqCriterion):
         # A NaN would reach the gradients even through a mask, so it is replaced first.
         loss = self.losses(outputs, labels.nan_to_num()).masked_fill(labels.isnan(), 0).sum()
         log = {
-            "loss": loss.detach(),
+            # fairseq-validate gathers all batches' logs in a buffer too small for tensors.
+            "loss": loss.detach() if model.training else loss.item(),
             "sample_size": sample["labelled"],
             "nsentences": len(labels),
             "ntokens": len(batch.node_features),

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphormer.checkpoint import load_checkpoint
-    from graphormer.data.batch import batch_from_smiles
     from graphormer.errors import InputError
     from graphormer.nn.config import PRESETS, GraphormerConfig
     from graphormer.nn.model import Graphormer
@@ -22,7 +21,6 @@ __all__ = [
     "GraphormerConfig",
     "InputError",
     "Targets",
-    "batch_from_smiles",
     "load_checkpoint",
 ]
 
@@ -32,7 +30,6 @@ _MODULES = {
     "GraphormerConfig": "nn.config",
     "InputError": "errors",
     "Targets": "nn.targets",
-    "batch_from_smiles": "data.batch",
     "load_checkpoint": "checkpoint",
 }
 

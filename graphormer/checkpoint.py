@@ -6,13 +6,14 @@ under ``"task_state"``. Those two are all that is needed to rebuild it.
 
 import argparse
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from graphormer.data.store import FEATURISATION
 from graphormer.errors import InputError
 from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.model import Graphormer
@@ -21,11 +22,14 @@ from graphormer.nn.targets import Targets
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "graphormer"
 
+# fairseq saves the flags of its older optimisers and schedules as a Namespace, and then cannot
+# itself resume or validate unless that class is allowed. It holds data only.
+torch.serialization.add_safe_globals([argparse.Namespace])
+
 
 def describe(config: GraphormerConfig, targets: Targets) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
-        "featurisation": FEATURISATION,
         "config": asdict(config),
         "targets": asdict(targets),
     }
@@ -42,20 +46,18 @@ def read_description(task_state: dict[str, Any]) -> tuple[GraphormerConfig, Targ
 
 def load_checkpoint(path: str | Path) -> Graphormer:
     """The model in a checkpoint, on the CPU and in evaluation mode. No code in the file is run."""
-    try:
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            state = torch.load(path, map_location="cpu", weights_only=True)
+    with reading(path) as state:
         model = Graphormer(*read_description(state["task_state"]))
         model.load_state_dict(state["model"])
+    return model.eval()
+
+
+@contextmanager
+def reading(path: str | Path) -> Iterator[dict[str, Any]]:
+    """A checkpoint's contents. Whatever is wrong with them becomes an error that names the file."""
+    try:
+        yield torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (InputError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from None
-    except (
-        pickle.UnpicklingError,
-        EOFError,
-        LookupError,
-        OSError,
-        RuntimeError,
-        TypeError,
-    ) as error:
+    except (pickle.UnpicklingError, LookupError, OSError, RuntimeError, TypeError) as error:
         raise InputError(f"cannot load {path}: it is damaged, or not a checkpoint") from error
-    return model.eval()

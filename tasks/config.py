@@ -45,8 +45,10 @@ class GraphPredictionConfig(FairseqDataclass):
     attention_backend: Backend = option("auto", "force the CUDA kernel, or the PyTorch path")
 
     # Copies of fairseq's own options.
-    criterion: str = II("criterion._name")
+    criterion_name: str = II("criterion._name")
     train_subset: str = II("dataset.train_subset")
+    valid_subset: str = II("dataset.valid_subset")
+    save_dir: str = II("checkpoint.save_dir")
     best_checkpoint_metric: str = II("checkpoint.best_checkpoint_metric")
     maximize_best_checkpoint_metric: bool = II("checkpoint.maximize_best_checkpoint_metric")
 

@@ -1,5 +1,6 @@
 """The ``graph_prediction`` task."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,18 @@ from torch import Tensor
 from graphormer.checkpoint import DESCRIPTION_KEY, describe, read_description
 from graphormer.data.prepare import prepare
 from graphormer.data.store import Store
-from graphormer.errors import InputError, exit_on_input_error, listing
-from graphormer.nn.config import GraphormerConfig, differences
+from graphormer.errors import InputError, exit_on_input_error
+from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.targets import Targets
 from graphormer.ops.backend import set_backend
 
 from .config import GraphPredictionConfig, source_of
 from .dataset import GraphDataset
-from .labels import check_labels, infer_targets, split_rows, warn_of_weak_labels
+from .labels import check_labels, check_split, infer_targets, split_rows
+from .origin import ORIGIN_KEY, check_resumable, origin_of, warn_if_split_anew
 from .scoring import SplitScorer
+
+logger = logging.getLogger(__name__)
 
 Step = tuple[Tensor, int, dict[str, Any]]  # loss, sample size, logging output
 
@@ -50,21 +54,28 @@ class GraphPredictionTask(FairseqTask):
 
     @exit_on_input_error()
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
-        if not self.from_checkpoint:
-            kind = _checked_criterion(self.cfg).target_kind
-            self.targets = infer_targets(
-                self.store, self.cfg.train_subset, kind, self.cfg.num_classes
-            )
+        if self.from_checkpoint:
+            return super().build_model(cfg, from_checkpoint)
+        kind = _checked_criterion(self.cfg).target_kind
+        rows = split_rows(self.store, self.cfg.train_subset)
+        self.targets = infer_targets(self.store, rows, kind, self.cfg.num_classes)
+        logger.info("%s targets: %s", kind, ", ".join(self.targets.names))
         model = super().build_model(cfg, from_checkpoint)
         self.network_config = model.config
+        self._origin = origin_of(self.cfg, self.store)
+        check_resumable(Path(self.cfg.save_dir, "checkpoint_last.pt"), model, self._origin)
         return model
 
     @exit_on_input_error()
     def load_dataset(self, split: str, combine: bool = False, **kwargs: Any) -> None:
         if not self.datasets:
             check_labels(self.store, self.targets)
-        warn_of_weak_labels(self.store, split, self.targets)
         rows = split_rows(self.store, split)
+        if self.from_checkpoint and split != "all":
+            warn_if_split_anew(self.cfg, self.store, self._origin)
+        picks_best = not self.from_checkpoint and split == self.cfg.valid_subset.split(",")[0]
+        best_metric = self.cfg.best_checkpoint_metric if picks_best else None
+        check_split(self.store.labels[rows], split, self.targets, best_metric)
         self.datasets[split] = GraphDataset(
             self.store, rows, self.network_config.multi_hop_max_dist
         )
@@ -93,39 +104,26 @@ class GraphPredictionTask(FairseqTask):
         self._scorer.forget()
 
     def state_dict(self) -> dict[str, Any]:
-        return {DESCRIPTION_KEY: describe(self.network_config, self.targets)}
+        return {
+            DESCRIPTION_KEY: describe(self.network_config, self.targets),
+            ORIGIN_KEY: self._origin,
+        }
 
     @exit_on_input_error()
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.network_config, self.targets = read_description(state_dict)
-
-    def get_checkpoint_dict(self) -> dict[str, Any]:
-        """fairseq-train does not load a task's state when it resumes, but it hands this back."""
-        return {type(self).__name__: self.state_dict()}
-
-    @exit_on_input_error()
-    def set_checkpoint_dict(self, state_dict: dict[str, Any]) -> None:
-        """Refuse to resume a different run, whose checkpoints this one would overwrite."""
-        config, targets = read_description(state_dict)
-        found = differences(config, self.network_config)
-        if targets != self.targets:
-            found.append(f"it was trained on other labels, for {list(targets.names)}")
-        if found:
-            raise InputError(
-                f"--save-dir holds the checkpoint of a different run:{listing(found)}\n"
-                "Choose another --save-dir. To start from that one, use --pretrained-model-name"
-            )
+        self._origin = state_dict[ORIGIN_KEY]
 
 
 def _checked_criterion(cfg: GraphPredictionConfig) -> type[GraphCriterion]:
     """The run's criterion, if it can choose the best checkpoint in the way that was asked for."""
     ours = {name: c for name, c in CRITERION_REGISTRY.items() if issubclass(c, GraphCriterion)}
-    if cfg.criterion not in ours:
+    if cfg.criterion_name not in ours:
         raise InputError(f"--criterion must be one of {', '.join(ours)}")
-    criterion, metric = ours[cfg.criterion], cfg.best_checkpoint_metric
+    criterion, metric = ours[cfg.criterion_name], cfg.best_checkpoint_metric
     if metric not in (logged := ["loss", *criterion.metrics]):
         raise InputError(
-            f"with {cfg.criterion}, --best-checkpoint-metric must be one of {', '.join(logged)}"
+            f"with this criterion, --best-checkpoint-metric must be one of {', '.join(logged)}"
         )
     maximise = metric != "loss" and criterion.maximise_metrics
     if maximise != cfg.maximize_best_checkpoint_metric:

@@ -18,20 +18,28 @@ def split_rows(store: Store, split: str) -> NDArray[np.int64]:
     """The rows of a split that can be trained on or scored. ``"all"`` is every row."""
     splits = {**store.splits, "all": np.arange(len(store.graphs))}
     if split not in splits:
-        raise InputError(f"there is no {quote(split)} split; the splits are {', '.join(splits)}")
+        raise InputError(
+            f"there is no {quote(split)} split; the splits are {', '.join(splits)}. Choose among "
+            "them with --train-subset and --valid-subset, or train with --disable-validation"
+        )
     if not len(rows := splits[split]):
         raise InputError(
-            f"the {split} split is empty. With few molecules or few scaffolds, use "
-            "--split-method random or --split-column"
+            f"the {split} split is empty. A scaffold split needs many scaffolds, and a random one "
+            "(--split-method random) ten rows; --split-column takes a split of your own"
         )
     if np.isnan(store.labels[rows]).all():
         raise InputError(f"the {split} split has no labels")
     return rows
 
 
-def infer_targets(store: Store, split: str, kind: TargetKind, num_classes: int | None) -> Targets:
-    """The targets of a model that is trained on ``split``, which alone decides their scale."""
-    names = store.target_names
+def infer_targets(
+    store: Store, train_rows: NDArray[np.int64], kind: TargetKind, num_classes: int | None
+) -> Targets:
+    """The targets of a model that is trained on ``train_rows``, which alone decide their scale."""
+    names, labels = store.target_names, store.labels[train_rows]
+    for name, missing in zip(names, np.isnan(labels).all(0), strict=True):
+        if missing:
+            raise InputError(f"{quote(name)} has no label in the training split")
     if kind == "multiclass":
         largest = int(np.nanmax(store.labels, initial=1))
         return Targets(names, kind, classes=num_classes or min(largest + 1, MAX_CLASSES))
@@ -43,10 +51,6 @@ def infer_targets(store: Store, split: str, kind: TargetKind, num_classes: int |
     if kind == "binary":
         return Targets(names, kind)
 
-    labels = store.labels[split_rows(store, split)]
-    for name, missing in zip(names, np.isnan(labels).all(0), strict=True):
-        if missing:
-            raise InputError(f"{quote(name)} has no label in the {split} split")
     mean = np.nanmean(labels, 0, np.float64).astype(np.float32)
     std = np.nanstd(labels, 0, np.float64).astype(np.float32)
     std[std == 0] = 1
@@ -82,9 +86,12 @@ def check_labels(store: Store, targets: Targets) -> None:
         )
 
 
-def warn_of_weak_labels(store: Store, split: str, targets: Targets) -> None:
-    labels = store.labels[split_rows(store, split)]
+def check_split(labels: NDArray, split: str, targets: Targets, best_metric: str | None) -> None:
+    """Warn of gaps in a split's labels. ``best_metric`` is given if it picks checkpoints."""
     if unlabelled := np.isnan(labels).all(1).sum():
         logger.warning("%d of the %s split's %d rows have no label", unlabelled, split, len(labels))
     if targets.kind == "binary" and not ((labels == 0).any(0) & (labels == 1).any(0)).any():
-        logger.warning("the %s split has only one class, so its auc and ap are nan", split)
+        fault = f"the {split} split has only one class, so it has no auc or ap"
+        if best_metric in ("auc", "ap"):
+            raise InputError(f"{fault}. Use another split, or --best-checkpoint-metric loss")
+        logger.warning(fault)

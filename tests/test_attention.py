@@ -5,13 +5,18 @@ The "host" path is the CUDA source built for the CPU. test_kernel_build.py runs 
 
 import math
 import os
+from copy import deepcopy
 from itertools import accumulate
 
+import numpy as np
 import pytest
 import torch
 
-from graphormer.ops import backend
+from graphormer.data.batch import pack
+from graphormer.ops import backend, torch_path
 from graphormer.ops.attention import attention, attention_op
+
+from .helpers import graphs_from, losses_of_a_short_training, random_digraph, tiny_model
 
 PATHS = ["torch-cpu"]
 if torch.cuda.is_available():
@@ -232,6 +237,26 @@ def test_offsets_of_the_wrong_length_are_refused(device):
         attention(qkv, bias, token_offsets, pair_offsets[:2])
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "autocast"])
+@pytest.mark.parametrize("sizes", [[], [3, 12, 1, 12]], ids=str)
+def test_the_whole_model_agrees_with_float64_on_the_cpu(device, monkeypatch, precision, sizes):
+    def results(model, batch):
+        with torch.autocast(device.type, torch.float16, enabled=precision == "autocast"):
+            outputs = model(batch)
+        gradients = torch.autograd.grad(outputs.sum(), [*model.parameters()])
+        return outputs.detach().cpu().double(), torch.cat([*map(torch.flatten, gradients)]).cpu()
+
+    random = np.random.default_rng(0)
+    graphs = graphs_from([random_digraph(random, n) for n in [*sizes, 5]])
+    batch, model = pack(graphs, range(len(sizes)), 5), tiny_model("graphormer_slim").eval()
+    dtype = torch.float16 if precision == "fp16" else torch.float32
+    found = results(deepcopy(model).to(device, dtype), batch.to(device))
+    monkeypatch.setattr(backend, "_choose", lambda *_: torch_path)
+    for ours, exact in zip(found, results(model.double(), batch), strict=True):
+        assert ours.shape == exact.shape
+        assert (ours - exact).norm() <= (1e-4 if precision == "fp32" else 2e-2) * exact.norm()
+
+
 if KERNEL_PATHS:
 
     @pytest.mark.parametrize("device", KERNEL_PATHS, indirect=True)
@@ -256,10 +281,6 @@ if KERNEL_PATHS:
             torch.testing.assert_close(out[:3], by_the_equation(qkv[:3], bias[:9], [3]))
 
         def test_trains_a_model_as_the_pytorch_path_does(self, device, monkeypatch):
-            from graphormer.ops import torch_path
-
-            from .helpers import losses_of_a_short_training
-
             with_kernel = losses_of_a_short_training(device)
             monkeypatch.setattr(backend, "_choose", lambda *_: torch_path)
             assert with_kernel == pytest.approx(losses_of_a_short_training(device), rel=1e-3)

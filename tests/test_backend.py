@@ -86,7 +86,8 @@ def test_a_wrong_kernel_is_caught_on_first_use(kernel, wrong_backward, caplog):
     assert "Please report this" in caplog.text
 
 
-def test_a_v100_with_cuda_13_is_told_which_torch_to_install(monkeypatch):
+def test_a_v100_with_cuda_13_is_told_which_torch_to_install(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     with pytest.raises(KernelError, match=r"V100.*torch==2\.10\.0"):
         build.build_kernel([70])

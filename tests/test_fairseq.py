@@ -10,7 +10,7 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
-from graphormer import InputError, batch_from_smiles, load_checkpoint
+from graphormer import InputError, load_checkpoint
 
 from .fairseq_runs import TINY, run
 
@@ -62,7 +62,7 @@ def validate(checkpoint, *extra, status=0):
 def labelled_outputs(checkpoint, split="valid"):
     """For each task, the checkpoint's outputs and the labels, found without fairseq."""
     model, rows = load_checkpoint(checkpoint), np.flatnonzero(split == SPLIT)
-    batch = batch_from_smiles([SMILES[row] for row in rows], model.config.multi_hop_max_dist)
+    batch = model.batch(SMILES[row] for row in rows)
     with torch.no_grad():
         outputs = model(batch).double().numpy()
     columns = [LABELS[name][rows] for name in model.targets.names]
@@ -193,12 +193,38 @@ def test_a_resumed_run_ends_like_one_that_never_stopped(data, tmp_path):
     torch.testing.assert_close(parts, whole, atol=0, rtol=0)
 
 
-def test_another_runs_checkpoints_are_not_overwritten(data, tmp_path):
-    train(data, tmp_path, targets="mass")
+@pytest.mark.parametrize(
+    ("extra", "reason"),
+    [
+        (["--target-columns", "has N"], "its training data was not the same"),
+        (["--criterion", "l1_loss"], "its criterion was not the same"),
+        (["--encoder-layers", 3], "encoder_layers is 2 in the checkpoint, but 3 here"),
+        (["--pretrained-model-name"], "its pretrained checkpoint was not the same"),
+    ],
+)
+def test_a_different_run_is_neither_resumed_nor_overwritten(
+    data, pretrained, tmp_path, extra, reason
+):
+    first = ["--criterion", "binary_logloss", "--multi-hop-max-dist", 3]
+    train(data, tmp_path, *first, targets="long")
     before = (tmp_path / "checkpoint_last.pt").read_bytes()
-    log = train(data, tmp_path, "--max-epoch", 2, targets="oxygens", status=1).log
-    assert "--save-dir holds the checkpoint of a different run" in log
+    extra = extra if len(extra) == 2 else [*extra, pretrained[0]]
+    log = train(data, tmp_path, *first, *extra, "--max-epoch", 2, targets="long", status=1).log
+    assert f"is from a different run:\n  {reason}" in log
     assert (tmp_path / "checkpoint_last.pt").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("targets", "message"),
+    [
+        ("y", "the valid split has only one class"),
+        ("y,z", "'z' has no label in the training split"),
+    ],
+)
+def test_labels_that_cannot_train_or_pick_a_model_are_refused(data, tmp_path, targets, message):
+    (tmp_path / "few.csv").write_text("smiles,y,z,split\nC,0,,train\nO,1,,train\nN,1,0,valid\n")
+    extra = [*BINARY, "--best-checkpoint-metric", "auc", "--dataset-name", tmp_path / "few.csv"]
+    assert message in train(data, tmp_path, *extra, targets=targets, status=1).log
 
 
 def test_batches_are_made_anew_each_epoch_within_both_limits(data, tmp_path):
@@ -224,32 +250,24 @@ def test_fp16_rounds_neither_labels_nor_scores(data, tmp_path):
     assert training.stats("valid")[0]["mae"] == pytest.approx(abs(x - y).mean(), rel=0.01)
 
 
-def test_two_ranks_score_each_molecule_once(data, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"tcp://127.0.0.1:{free.getsockname()[1]}"
+def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
     # Five batches to train on and three to score, so the second rank runs out in both.
-    extra = [
-        *BINARY,
-        "--best-checkpoint-metric",
-        "auc",
-        "--batch-size",
-        20,
-        "--batch-size-valid",
-        12,
-    ]
-    extra += [
-        "--distributed-world-size",
-        2,
-        "--distributed-backend",
-        "gloo",
-        "--ddp-backend",
-        "legacy_ddp",
-    ]
-    extra += ["--distributed-no-spawn", "--distributed-init-method", address]
-    ranks = [
-        flags(data, tmp_path, *extra, "--distributed-rank", r, targets="has N,long") for r in (0, 1)
-    ]
-    assert_binary_scores(run("train", *ranks).stats("valid")[0], tmp_path / "checkpoint_last.pt")
+    extra = ["--batch-size", 20, "--batch-size-valid", 12, "--target-columns", "has N,long"]
+    extra += [*BINARY, "--best-checkpoint-metric", "auc", "--optimizer", "sgd"]
+    extra += ["--dropout", 0, "--attention-dropout", 0]
+    train(data, tmp_path / "one", *extra, "--update-freq", 2)
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        extra += ["--distributed-init-method", f"tcp://127.0.0.1:{free.getsockname()[1]}"]
+    extra += ["--distributed-world-size", 2, "--distributed-no-spawn"]
+    extra += ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
+    ranks = [flags(data, tmp_path / "two", *extra, "--distributed-rank", r) for r in (0, 1)]
+    (stats,) = run("train", *ranks).stats("valid")
+
+    one, two = (tmp_path / name / "checkpoint_last.pt" for name in ("one", "two"))
+    torch.testing.assert_close(weights(two), weights(one), atol=1e-6, rtol=0)
+    assert_binary_scores(stats, two)
+    assert_binary_scores(validate(two).stats("valid")[0], two)  # sgd's flags are a Namespace
 
 
 @pytest.mark.parametrize(
@@ -281,6 +299,13 @@ def test_an_architecture_that_does_not_fit_is_explained(data, pretrained, tmp_pa
     extra = ["--pretrained-model-name", pretrained[0], "--encoder-layers", 3]
     log = train(data, tmp_path, *extra, status=1).log
     assert "encoder_layers is 2 in the checkpoint, but 3 here" in log
+
+
+def test_scoring_a_split_other_than_the_runs_own_gets_a_warning(pretrained):
+    resplit = ["--split-column", "", "--split-method", "random", "--criterion", "mse_loss"]
+    assert "scores are too good" in validate(pretrained[0], *resplit).log
+    assert "WARNING" not in validate(pretrained[0], *resplit, "--valid-subset", "all").log
+    assert "WARNING" not in validate(pretrained[0], "--valid-subset", "valid,test").log
 
 
 def test_validating_against_reordered_targets_is_refused(pretrained):

@@ -110,7 +110,6 @@ def test_the_binding_builds_for_the_h100_once_and_loads(tmp_path):
 
     (library,) = tmp_path.glob("graphormer/*/graphormer_kernel.so")
     assert b"sm_90" in library.read_bytes()
-    built = library.stat().st_mtime_ns
-    (library.parent / "lock").touch()  # what a killed build leaves behind
-    assert "building" not in run(sys.executable, "-c", script, env=environment, timeout=120)
-    assert library.stat().st_mtime_ns == built
+    again = run(sys.executable, "-c", script, env=environment | {"PATH": ""})  # needs no compiler
+    assert "building" not in again
+    assert "graphormer_kernel::backward(Tensor" in again

@@ -7,8 +7,8 @@ import pytest
 import torch
 from ogb.utils import smiles2graph
 
-from graphormer import PRESETS, Graphormer, InputError, Targets, batch_from_smiles
-from graphormer.data.batch import pack
+from graphormer import PRESETS, Graphormer, InputError, Targets
+from graphormer.data.batch import batch_from_smiles, pack
 from graphormer.ops import lookup
 
 from . import reference
@@ -147,10 +147,11 @@ def test_a_batch_of_no_graphs_gives_every_parameter_a_zero_gradient():
         ({"encoder_attention_heads": 7}, "not a multiple of --encoder-attention-heads 7"),
         ({"encoder_layers": 0}, "--encoder-layers must be at least 1"),
         ({"attention_dropout": 1.0}, "--attention-dropout must be"),
+        ({"featurisation": "3d"}, "no featurisation '3d'"),
         ({"multi_hop_max_dist": 129}, "at most 128"),
     ],
 )
-def test_an_impossible_configuration_names_its_flag(changes, message):
+def test_an_impossible_configuration_is_explained(changes, message):
     with pytest.raises(InputError, match=message):
         tiny_model(**changes)
 

@@ -6,8 +6,9 @@ import pytest
 from ogb.utils import smiles2graph
 from rdkit import Chem, RDConfig
 
-from graphormer import InputError, batch_from_smiles
+from graphormer import InputError
 from graphormer.data import molecules
+from graphormer.data.batch import batch_from_smiles
 from graphormer.data.molecules import featurise, featurise_in_parallel
 
 from .helpers import as_dicts, same_graph
@@ -70,6 +71,7 @@ def test_an_over_valent_molecule_is_kept_only_on_request():
     ("smiles", "reason"),
     [
         ("", "empty"),
+        (float("nan"), "a float is not a SMILES"),
         ("C1CC", "not valid SMILES"),
         ("CC O", "not valid SMILES"),
         ("CC\N{EN DASH}O", "character"),
@@ -78,7 +80,7 @@ def test_an_over_valent_molecule_is_kept_only_on_request():
         ("C" * 11, "11 atoms, over --max-nodes 10"),
         ("C" * 100_000, "100,000 atoms"),
     ],
-    ids=lambda value: ascii(value[:12]),
+    ids=lambda value: ascii(value)[:12],
 )
 def test_a_bad_molecule_is_rejected_with_its_reason(smiles, reason):
     graphs, rejected, _ = featurise(["CCO", smiles, "C" * 10], max_nodes=10)

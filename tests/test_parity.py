@@ -1,13 +1,12 @@
 """The model against what Microsoft's v2 code computes with two small, random checkpoints."""
 
-import argparse
 import json
 from pathlib import Path
 
 import pytest
 import torch
 
-from graphormer import batch_from_smiles
+from graphormer.checkpoint import reading
 
 from .helpers import tiny_model
 
@@ -40,8 +39,8 @@ NAMES = {
 
 
 def load_microsofts(name):
-    with torch.serialization.safe_globals([argparse.Namespace]):
-        theirs = torch.load(VECTORS / f"{name}.pt")["model"]
+    with reading(VECTORS / f"{name}.pt") as state:
+        theirs = state["model"]
     model = tiny_model(
         "graphormer_base",
         pre_layernorm=name == "pre_ln",
@@ -61,7 +60,7 @@ def load_microsofts(name):
 @pytest.mark.parametrize("name", ["post_ln", "pre_ln"])
 def test_predictions_and_gradients(name):
     model = load_microsofts(name)
-    predictions = model(batch_from_smiles(EXPECTED["smiles"], hops=5))
+    predictions = model(model.batch(EXPECTED["smiles"]))
     predictions.sum().backward()
     found = {
         "prediction": predictions.detach()[:, 0],

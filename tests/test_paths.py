@@ -10,8 +10,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphormer import InputError, batch_from_smiles
-from graphormer.data.batch import UNREACHABLE, VIRTUAL, pack, plan_batches
+from graphormer import InputError
+from graphormer.data.batch import UNREACHABLE, VIRTUAL, batch_from_smiles, pack, plan_batches
 
 from .helpers import graphs_from
 from .reference import shortest_paths

@@ -74,7 +74,7 @@ def plan_batches(
 
 
 def batch_from_smiles(smiles: Iterable[str], hops: int) -> Batch:
-    """One batch of molecules, for a model whose ``config.multi_hop_max_dist`` is ``hops``."""
+    """Featurise and pack molecules. An unusable one is an error, and is never left out."""
     from graphormer.data.molecules import featurise  # imports RDKit
 
     if isinstance(smiles, str):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from graphormer.data.atomic import make_once
+from graphormer.atomic import make_once
 from graphormer.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from graphormer.errors import InputError
 
+FEATURISATION = "ogb"  # OGB's atom and bond categories, with atoms in the order written
 MAX_NODES = 1024
 MAX_EDGE_KINDS = 255  # a hop of a path is one byte, and 0 means "no hop"
 

@@ -91,7 +91,7 @@ def featurise(
     with rdBase.BlockLogs():
         for index, text in enumerate(smiles, first_index):
             try:
-                molecule = _parse(text.strip(), max_nodes, any_valence)
+                molecule = _parse(text, max_nodes, any_valence)
             except InputError as error:
                 rejected[index] = str(error)
                 continue
@@ -143,7 +143,9 @@ _AS_WRITTEN = _parser_options(sanitise=False)
 
 
 def _parse(smiles: str, max_nodes: int, any_valence: bool) -> Chem.Mol:
-    if not smiles:
+    if not isinstance(smiles, str):  # such as pandas' NaN for an empty cell
+        raise InputError(f"a {type(smiles).__name__} is not a SMILES")
+    if not (smiles := smiles.strip()):
         raise InputError("the SMILES is empty")
     if not (smiles.isascii() and smiles.isprintable()):  # RDKit would stop reading there
         raise InputError(f"{quote(smiles)} has a character that SMILES does not use")

@@ -6,8 +6,9 @@ import logging
 from pathlib import Path
 from typing import Protocol
 
+from graphormer.atomic import make_once
 from graphormer.cache import default_cache_dir
-from graphormer.data.atomic import make_once
+from graphormer.data.graphs import FEATURISATION
 from graphormer.data.store import FORMAT_VERSION, Store, StoreWriter, open_store
 from graphormer.errors import InputError, listing
 
@@ -35,7 +36,8 @@ def prepare(source: Source, cache_dir: Path | None = None) -> Store:
     A store is named after a digest of its source's bytes and options. So a changed source gets a
     new store, and a cache still serves when it is copied to another machine.
     """
-    recipe = [FORMAT_VERSION, source.options(), [_digest(path) for path in source.files()]]
+    digests = [file_digest(path) for path in source.files()]
+    recipe = [FORMAT_VERSION, FEATURISATION, source.options(), digests]
     key = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
     path = (cache_dir or default_cache_dir()) / f"{source.name[:64]}-{key}"
 
@@ -59,7 +61,7 @@ def prepare(source: Source, cache_dir: Path | None = None) -> Store:
     return store
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphormer.data.graphs import Graphs, check_kind_count
+from graphormer.data.graphs import FEATURISATION, Graphs, check_kind_count
 from graphormer.data.splits import Splits
 from graphormer.errors import InputError
 
 FORMAT_VERSION = 1
-FEATURISATION = "ogb"  # OGB's atom and bond categories, with atoms in the order written
 _MANIFEST = "manifest.json"
 _SKIPPED = "skipped.txt"
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from graphormer.data.graphs import FEATURISATION
 from graphormer.errors import InputError
 
 DROPOUTS = ("input_dropout", "dropout", "attention_dropout", "act_dropout")
@@ -23,6 +24,7 @@ class GraphormerConfig:
     encoder_ffn_embed_dim: int
     encoder_attention_heads: int
     multi_hop_max_dist: int = 5  # edges of a shortest path that the edge encoding reads
+    featurisation: str = FEATURISATION  # how a molecule becomes a graph
 
     input_dropout: float = 0.0
     dropout: float = 0.0  # on each residual branch
@@ -39,6 +41,8 @@ class GraphormerConfig:
     def __post_init__(self) -> None:
         if self.style not in ("paper", "v2"):
             raise InputError(f"style must be 'paper' or 'v2', not {self.style!r}")
+        if self.featurisation != FEATURISATION:
+            raise InputError(f"this release has no featurisation {self.featurisation!r}")
         for name, value in vars(self).items():
             if name in DROPOUTS and not 0 <= value < 1:
                 raise InputError(f"{flag(name)} must be at least 0 and less than 1, not {value}")

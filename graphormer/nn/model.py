@@ -1,10 +1,11 @@
 """The whole network."""
 
 import math
+from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from graphormer.data.batch import Batch
+from graphormer.data.batch import Batch, batch_from_smiles
 from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.encoder import Encoder
 from graphormer.nn.encodings import EdgeEncoding
@@ -36,6 +37,10 @@ class Graphormer(nn.Module):
         if self.targets.kind == "multiclass":
             return outputs.unflatten(1, (-1, self.targets.classes))
         return outputs
+
+    def batch(self, smiles: Iterable[str]) -> Batch:
+        """Molecules as this model takes them, on its device."""
+        return batch_from_smiles(smiles, self.config.multi_hop_max_dist).to(self.scale.mean.device)
 
     def _initialise(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):

@@ -1,7 +1,7 @@
 """What a model predicts."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from graphormer.errors import InputError
 
@@ -24,6 +24,8 @@ class Targets:
     def __post_init__(self) -> None:
         if isinstance(self.names, str) or not self.names:
             raise InputError("names must be a tuple of one or more target names")
+        if self.kind not in get_args(TargetKind):
+            raise InputError(f"kind must be one of {get_args(TargetKind)}, not {self.kind!r}")
         if (self.kind == "multiclass") != (self.classes > 1):
             raise InputError("multiclass targets need two or more classes; other kinds take none")
         scales = (0, len(self.names)) if self.kind == "regression" else (0,)

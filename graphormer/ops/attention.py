@@ -23,6 +23,9 @@ def attention(
 
     Returns:
         ``[tokens, heads, d]``
+
+    The PyTorch path refuses offsets that do not tile the arrays. The kernel cannot without waiting
+    for the GPU: it stays within bounds, but its results for such graphs are undefined.
     """
     if not 0 <= dropout < 1:
         raise ValueError(f"dropout must be at least 0 and less than 1, not {dropout}")
@@ -80,6 +83,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     *tensors, ctx.dropout = inputs
     ctx.save_for_backward(*output, *tensors)
     ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
 
 
 def _differentiate(ctx: Any, grad_out: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:

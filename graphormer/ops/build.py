@@ -1,22 +1,24 @@
 """Building the CUDA kernel with ninja on first use, and caching it."""
 
-import hashlib
 import logging
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
+from hashlib import sha256
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 
+from graphormer.atomic import make_once
 from graphormer.cache import default_cache_dir
+from graphormer.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +49,21 @@ def _load_once() -> Any:
 
 def build_kernel(architectures: Sequence[int]) -> Any:
     """Build the kernel for some GPUs (70 is a V100), unless the cache has it, and load it."""
+    sources = [path.read_bytes() for path in sorted(SOURCE_DIR.glob("*.[ch]*"))]
+    recipe = repr([sources, torch.__version__, torch.version.cuda, platform.machine()])
+    name = "-".join(["kernel", *map(str, architectures), sha256(recipe.encode()).hexdigest()[:16]])
+    folder = default_cache_dir() / name
+    try:
+        make_once(folder, partial(_compile, architectures))
+        torch.ops.load_library(str(folder / f"{_LIBRARY}.so"))
+    except InputError as error:
+        raise KernelError(f"{error}. Set XDG_CACHE_HOME to a writable folder") from error
+    except OSError as error:
+        raise KernelError(f"it does not load ({error}). Delete {folder} to rebuild it") from error
+    return getattr(torch.ops, _LIBRARY)
+
+
+def _compile(architectures: Sequence[int], folder: Path) -> None:
     import ninja
     from torch.utils import cpp_extension
 
@@ -56,54 +73,46 @@ def build_kernel(architectures: Sequence[int]) -> Any:
             "torch (pip install torch==2.10.0) and a CUDA 12 toolkit"
         )
     toolkit, release = find_toolkit()
-    flags = ["-O3", *(f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures)]
-    recipe = f"{SOURCE_DIR} {torch.__file__} {torch.__version__} {toolkit} {release} {flags}"
-    folder = default_cache_dir() / f"kernel-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+    logger.info("building the attention kernel, once, with CUDA %s in %s", release, toolkit)
     cpp_extension.CUDA_HOME = str(toolkit)
     os.environ["PATH"] += os.pathsep + ninja.BIN_DIR  # the environment may not be activated
-
+    # pip's toolkit has the CUDA runtime only under its versioned name, which the linker misses.
+    if (runtime := toolkit / f"lib/libcudart.so.{_torch_cuda()}").exists():
+        (folder / "libcudart.so").symlink_to(runtime)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "build.lock"):
-            # torch's own lock outlives a killed build, and would hang the next one.
-            (folder / "lock").unlink(missing_ok=True)
-            if not (folder / f"{_LIBRARY}.so").exists():
-                logger.info("building the attention kernel, once, in %s", folder)
-                _link_runtime(toolkit, folder)
-            cpp_extension.load(
-                _LIBRARY,
-                [str(SOURCE_DIR / "binding.cpp"), str(SOURCE_DIR / "attention.cu")],
-                extra_cflags=["-O2"],
-                extra_cuda_cflags=flags,
-                extra_ldflags=["-L."],
-                # conda keeps CUDA's headers only here.
-                extra_include_paths=list(map(str, toolkit.glob("targets/*/include"))),
-                build_directory=str(folder),
-                is_python_module=False,
-            )
+        cpp_extension.load(
+            _LIBRARY,
+            [str(SOURCE_DIR / "binding.cpp"), str(SOURCE_DIR / "attention.cu")],
+            extra_cflags=["-O2"],
+            extra_cuda_cflags=[f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures],
+            extra_ldflags=["-L."],
+            # conda keeps CUDA's headers only here.
+            extra_include_paths=list(map(str, toolkit.glob("targets/*/include"))),
+            build_directory=str(folder),
+            is_python_module=False,
+        )
     except (OSError, RuntimeError, subprocess.SubprocessError) as error:
         raise KernelError(
-            f"its build in {folder} failed. It needs a writable cache (XDG_CACHE_HOME), and a C++ "
-            f"compiler that CUDA {release} supports (set CC and CXX). The build ended:\n"
-            + "\n".join(str(error).splitlines()[-15:])
+            f"its build failed. It needs a C++ compiler that CUDA {release} supports (set CC and "
+            "CXX). The build ended:\n" + "\n".join(str(error).splitlines()[-15:])
         ) from error
-    return getattr(torch.ops, _LIBRARY)
 
 
 def find_toolkit() -> tuple[Path, str]:
     """A CUDA toolkit of torch's major version, and its release, such as ``12.9``.
 
-    ``CUDA_HOME`` comes first, then the one that pip installed, then the system's.
+    ``CUDA_HOME`` comes first, then one that pip or scripts/setup.sh installed, then the system's.
     """
     major = _torch_cuda()
     homes: list[str | Path] = [
         *filter(None, [os.environ.get("CUDA_HOME")]),
         *(Path(folder, f"nvidia/cu{major}") for folder in sys.path),
+        Path(sys.prefix, "cuda"),
         *(Path(nvcc).parents[1] for nvcc in filter(None, [shutil.which("nvcc")])),
         "/usr/local/cuda",
     ]
     others = ""
-    for home in dict.fromkeys(map(Path, homes)):
+    for home in dict.fromkeys(Path(home).absolute() for home in homes):
         if nvcc := shutil.which(home / "bin/nvcc"):
             banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
             release = "".join(re.findall(r"release ([\d.]+)", banner))
@@ -123,10 +132,3 @@ def find_toolkit() -> tuple[Path, str]:
 
 def _torch_cuda() -> str:
     return str(torch.version.cuda).partition(".")[0]
-
-
-def _link_runtime(toolkit: Path, folder: Path) -> None:
-    """pip's toolkit has the CUDA runtime only under its versioned name, which ``-l`` misses."""
-    runtime, link = toolkit / f"lib/libcudart.so.{_torch_cuda()}", folder / "libcudart.so"
-    if runtime.exists() and not link.is_symlink():
-        link.symlink_to(runtime)
