@@ -29,8 +29,8 @@ need_checkpoint() {
   exit 2
 }
 
-# train BATCH UPDATES WARMUP_PERCENT ARGS...: fairseq-train with the paper's optimiser. The batch is shared
-# among the ranks, the schedule follows --max-update, and the best checkpoint follows --criterion.
+# train BATCH UPDATES WARMUP_PERCENT ARGS...: fairseq-train with the paper's optimiser.
+# Ranks share the batch, the schedule follows --max-update, and the best checkpoint --criterion.
 train() {
   local batch=$1 updates=$2 warmup_percent=$3 gpus=0 ranks best device
   shift 3

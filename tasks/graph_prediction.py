@@ -7,10 +7,10 @@ from typing import Any
 
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.tasks import FairseqTask, register_task
-from graphormer.criterions import GraphCriterion
 from torch import Tensor
 
 from graphormer.checkpoint import DESCRIPTION_KEY, describe, read_description
+from graphormer.criterions import GraphCriterion
 from graphormer.data.prepare import prepare
 from graphormer.data.store import Store
 from graphormer.errors import InputError, exit_on_input_error
