@@ -57,7 +57,8 @@ def test_the_kernel_source_passes_the_operators_tests_on_the_cpu_under_sanitizer
     assert "SKIPPED" not in report
 
 
-def test_every_kernel_compiles_for_the_v100():
+def test_every_kernel_compiles_for_the_v100(monkeypatch):
+    monkeypatch.setenv("CUDA_CACHE_DISABLE", "1")  # a cached result would come without a log
     nvrtc = ctypes.CDLL(installed_file("nvidia-cuda-nvrtc-cu12", "libnvrtc.so.12"))
     headers = Path(installed_file("nvidia-cuda-runtime-cu12", "cuda_fp16.h")).parent
     rows = re.findall(
@@ -75,7 +76,7 @@ def test_every_kernel_compiles_for_the_v100():
     )
     for kernel in kernels:
         nvrtc.nvrtcAddNameExpression(program, kernel.encode())
-    options = ["-arch=sm_70", "--ptxas-options=-v", "--no-cache", f"-I{SOURCE_DIR}", f"-I{headers}"]
+    options = ["-arch=sm_70", "--ptxas-options=-v", f"-I{SOURCE_DIR}", f"-I{headers}"]
     array = (ctypes.c_char_p * len(options))(*map(str.encode, options))
     status = nvrtc.nvrtcCompileProgram(program, len(options), array)
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
