@@ -1,9 +1,26 @@
-"""Maps the top-level folders into one package, and compiles the Cython extension."""
+"""Maps the top-level folders into one package, and compiles the Cython extensions."""
+
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 MAPPED = {f"graphormer.{folder}": folder for folder in ("tasks", "criterions", "csrc")}
+
+PACKING = Extension(
+    "graphormer.data._packing",
+    ["graphormer/data/_packing.pyx"],
+    extra_compile_args=["-O3"],  # vectorises Floyd-Warshall's inner loop
+)
+CPU_KERNELS = Extension(
+    "graphormer.ops._cpu",
+    ["graphormer/ops/_cpu.pyx"],
+    include_dirs=["csrc"],
+    depends=sorted(map(str, Path("csrc/cpu").glob("*.h"))),
+    # The ABI warning is about passing vectors to functions, all of which are inlined.
+    extra_compile_args=["-O3", "-std=c++17", "-ffp-contract=fast", "-fopenmp", "-Wno-psabi"],
+    extra_link_args=["-fopenmp"],
+)
 
 setup(
     packages=[*find_packages(include=["graphormer", "graphormer.*"]), *MAPPED],
@@ -11,14 +28,8 @@ setup(
     package_data={
         "graphormer": ["py.typed"],
         "graphormer.data": ["*.pyi", "*.pyx"],
-        "graphormer.csrc": ["*.cu", "*.cuh", "*.cpp", "*.h"],
+        "graphormer.ops": ["*.pyi", "*.pyx"],
+        "graphormer.csrc": ["*.cu", "*.cuh", "*.cpp", "*.h", "cpu/*.h"],
     },
-    ext_modules=cythonize(
-        Extension(
-            "graphormer.data._packing",
-            ["graphormer/data/_packing.pyx"],
-            extra_compile_args=["-O3"],  # vectorises Floyd-Warshall's inner loop
-        ),
-        build_dir="build",
-    ),
+    ext_modules=cythonize([PACKING, CPU_KERNELS], build_dir="build"),
 )

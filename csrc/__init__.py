@@ -1,1 +1,1 @@
-"""The CUDA sources of the attention kernel. ``graphormer.ops.build`` compiles them."""
+"""The kernels' sources. ``graphormer.ops.build`` compiles the CUDA, and ``setup.py`` ``cpu/``."""

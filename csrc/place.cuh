@@ -1,62 +1,76 @@
-// Which token and head a thread works on, and where that token's graph lies in the packed arrays.
+// Which tokens a worker owns, and where their graph lies in the packed arrays.
 #pragma once
 
 #include "problem.h"
 
 namespace graphormer {
 
-// A warp is 8 heads of 4 adjacent tokens. Those tokens are mostly of one graph, so their loads of a
-// key or value coincide, and the 8 heads' rows lie side by side.
-constexpr int kHeadsPerBlock = 8;
-constexpr int kTokensPerBlock = 16;
-constexpr int kThreadsPerBlock = kHeadsPerBlock * kTokensPerBlock;
-
 enum Part { kQuery, kKey, kValue };
 
-struct Place {
-  int self;  // this thread's token, numbered within its graph
-  int size;  // tokens in that graph; 0 if the thread has nothing to do
+// A worker (a thread or a warp) owns up to kTokens adjacent tokens of one graph, for one head.
+// Workers are numbered so that each finds its graph from the token offsets alone. The filler counts
+// as one more graph, whose tokens attend to nothing.
+template <int kTokens>
+class Place {
+ public:
+  int self = 0;      // the first token that the worker owns, numbered within its graph
+  int size = 0;      // tokens in that graph; 0 if the worker has nothing to do
+  int partners = 0;  // tokens to attend to: `size`, or 0 in the filler
 
-  __device__ explicit Place(const Problem& p) : self(0), size(0), heads_(p.heads) {
-    const long long token = 1LL * blockIdx.x * kTokensPerBlock + threadIdx.y;
-    head_ = blockIdx.y * kHeadsPerBlock + threadIdx.x;
-    if (token >= p.tokens || head_ >= p.heads) return;
+  __host__ __device__ static long long workers(const Attention& p) {
+    return first_worker(p.tokens, p.graphs + 1);
+  }
 
-    int graph = 0;  // the last one that starts at or before the token
-    for (int end = p.graphs; end - graph > 1;) {
-      const int middle = graph + (end - graph) / 2;
-      if (p.token_offsets[middle] <= token) {
+  __device__ Place(const Attention& p, unsigned worker, int head) : p_(p), head_(head) {
+    if (head >= p.heads) return;
+    int graph = 0;  // the last one whose first worker is at or before this one
+    for (int end = p.graphs + 1; end - graph > 1;) {
+      const int middle = (graph + end) >> 1;
+      if (first_worker(p.token_offsets[middle], middle) <= worker) {
         graph = middle;
       } else {
         end = middle;
       }
     }
-    first_token_ = p.token_offsets[graph];
-    first_pair_ = p.pair_offsets[graph];
+    const bool filler = graph == p.graphs;
+    const long long start = p.token_offsets[graph], first_pair = p.pair_offsets[graph];
+    const long long stop = filler ? p.tokens : p.token_offsets[graph + 1];
 
     // The host cannot read the offsets without waiting for the GPU, so they are checked here.
-    const long long stop = p.token_offsets[graph + 1];
-    if (first_token_ < 0 || token < first_token_ || token >= stop || stop > p.tokens) return;
-    const long long count = stop - first_token_;
-    if (first_pair_ < 0 || first_pair_ > p.pairs - count * count) return;
-    self = static_cast<int>(token - first_token_);
-    size = static_cast<int>(count);
+    if (start < 0 || start >= stop || stop > p.tokens) return;
+    const int count = static_cast<int>(stop - start);
+    const long long own = (1LL * worker - first_worker(start, graph)) * kTokens;
+    if (own < 0 || own >= count) return;
+    if (!filler && (first_pair < 0 || first_pair > p.pairs - 1LL * count * count)) return;
+    self = static_cast<int>(own);
+    size = count;
+    partners = filler ? 0 : size;
+    first_token_ = static_cast<unsigned>(start);
+    first_pair_ = static_cast<unsigned>(first_pair);
   }
 
   // For this head and the graph's token i: its index in a [tokens, heads] array, and in qkv.
-  __device__ long long token(int i) const { return (first_token_ + i) * heads_ + head_; }
-  __device__ long long token(int i, Part part) const {
-    return ((first_token_ + i) * 3 + part) * heads_ + head_;
+  __device__ unsigned token(int i) const { return (first_token_ + i) * p_.heads + head_; }
+  __device__ unsigned token(int i, Part part) const {
+    return ((first_token_ + i) * 3 + part) * p_.heads + head_;
   }
 
-  // For this head and the graph's pair (i, j): its index in a [pairs, heads] array.
-  __device__ long long pair(int i, int j) const {
-    return (first_pair_ + 1LL * i * size + j) * heads_ + head_;
+  // For this head and the graph's pair (i, j): its number for dropout, and its index in the bias.
+  __device__ unsigned weight(int i, int j) const { return pair(i, j) * p_.heads + head_; }
+  __device__ unsigned bias(int i, int j) const {
+    return pair(i, j) * p_.pair_stride + head_ * p_.head_stride;
   }
 
  private:
-  int heads_, head_;
-  long long first_token_ = 0, first_pair_ = 0;
+  // A graph need not start on a multiple of kTokens, so each is given one worker to spare.
+  __host__ __device__ static unsigned first_worker(long long first_token, int graph) {
+    return static_cast<unsigned>(first_token) / kTokens + (kTokens == 1 ? 0 : graph);
+  }
+
+  __device__ unsigned pair(unsigned i, unsigned j) const { return first_pair_ + i * size + j; }
+
+  const Attention& p_;
+  unsigned head_, first_token_ = 0, first_pair_ = 0;
 };
 
 }  // namespace graphormer

@@ -1,20 +1,10 @@
 // One head's vector for one token: stored in any of three types, and held in fp32 registers.
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
+#include "common.cuh"
 #include "problem.h"
 
 namespace graphormer {
-
-// Conversions are all that the kernels ask of the 16-bit types, so a V100 can run even bf16.
-__device__ inline float widen(float x) { return x; }
-__device__ inline float widen(__half x) { return __half2float(x); }
-__device__ inline float widen(__nv_bfloat16 x) { return __bfloat162float(x); }
-__device__ inline void narrow(float x, float& to) { to = x; }
-__device__ inline void narrow(float x, __half& to) { to = __float2half(x); }
-__device__ inline void narrow(float x, __nv_bfloat16& to) { to = __float2bfloat16(x); }
 
 // If kExact, the head size is kSize, and a row moves in the widest words that divide it. Otherwise
 // the head size is at most kSize, and a row moves a value at a time and is padded with zeros.
@@ -34,7 +24,7 @@ struct Row {
   float values[kSize] = {};
 
   // Row `index` of an array of rows.
-  __device__ static Row load(const void* rows, long long index, int size) {
+  __device__ static Row load(const void* rows, unsigned index, int size) {
     const Word* words = static_cast<const Word*>(rows) + index * (kExact ? kSize / kPerWord : size);
     Row row;
 #pragma unroll
@@ -48,7 +38,7 @@ struct Row {
     return row;
   }
 
-  __device__ void store(void* rows, long long index, int size) const {
+  __device__ void store(void* rows, unsigned index, int size) const {
     Word* words = static_cast<Word*>(rows) + index * (kExact ? kSize / kPerWord : size);
 #pragma unroll
     for (int w = 0; w < kSize / kPerWord; ++w) {

@@ -4,9 +4,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-stamp=$(cat pyproject.toml setup.py constraints.txt graphormer/data/*.pyx | cksum)
+stamp=$(cat pyproject.toml setup.py constraints.txt graphormer/*/*.pyx csrc/cpu/* | cksum)
 if [[ -f .venv/installed && $(<.venv/installed) == "$stamp" ]] &&
-  compgen -G 'graphormer/data/*.so' >/dev/null; then
+  compgen -G 'graphormer/ops/*.so' >/dev/null; then
   exit
 fi
 

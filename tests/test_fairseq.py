@@ -114,7 +114,7 @@ def test_a_checkpoint_does_not_keep_validation_outputs(pretrained):
 
 def test_the_log_names_the_attention_path_and_is_quiet(pretrained):
     for log in (pretrained[1].log, validate(pretrained[0]).log):
-        assert log.count("attention: PyTorch path on cpu") == 1
+        assert log.count("attention: compiled kernel on cpu") == 1
         assert "Warning" not in log
         assert max(map(len, log.splitlines())) < 500
 

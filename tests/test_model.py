@@ -9,7 +9,6 @@ from ogb.utils import smiles2graph
 
 from graphormer import PRESETS, Graphormer, InputError, Targets
 from graphormer.data.batch import batch_from_smiles, pack
-from graphormer.ops import lookup
 
 from . import reference
 from .helpers import graphs_from, random_digraph, tiny_model
@@ -49,8 +48,7 @@ def randomised(model):
         ("graphormer_slim", {"pre_layernorm": True}),
     ],
 )
-def test_outputs_and_all_gradients_match_the_padded_reference(preset, changes, monkeypatch):
-    monkeypatch.setitem(lookup._CHUNK, "cpu", 5000)  # several chunks
+def test_outputs_and_all_gradients_match_the_padded_reference(preset, changes):
     random = np.random.default_rng(0)
     graphs = [smiles2graph(s) for s in SMILES] + [random_digraph(random, n) for n in (6, 11)]
     model = randomised(tiny_model(preset, Targets(("a", "b")), **changes)).double()
@@ -154,6 +152,16 @@ def test_a_batch_of_no_graphs_gives_every_parameter_a_zero_gradient():
 def test_an_impossible_configuration_is_explained(changes, message):
     with pytest.raises(InputError, match=message):
         tiny_model(**changes)
+
+
+def test_the_model_compiles_as_one_graph():
+    model, batch = randomised(tiny_model()), batch_from_smiles(SMILES, 5)
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    found, expected = (
+        torch.autograd.grad(m(batch).square().sum(), [*model.parameters()])
+        for m in (compiled, model)
+    )
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_public_api_does_not_import_fairseq():

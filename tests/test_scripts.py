@@ -26,7 +26,8 @@ def script(tmp_path):
     """Runs a copy of a script, in a checkout whose programs only print their arguments."""
     root = tmp_path / "a checkout"
     shutil.copytree(ROOT / "scripts", root / "scripts")
-    for name in ("pyproject.toml", "setup.py", "constraints.txt", "graphormer/data/x.pyx"):
+    sources = ("graphormer/data/x.pyx", "csrc/cpu/x.h")
+    for name in ("pyproject.toml", "setup.py", "constraints.txt", *sources):
         program(root / name, "")
     for name in ("fairseq-train", "fairseq-validate", "pip"):
         program(root / ".venv/bin" / name, 'printf "%s\\n" "$@"')

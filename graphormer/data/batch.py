@@ -33,22 +33,19 @@ class Batch(NamedTuple):
     distances: Tensor  # [P] edges on a shortest path, UNREACHABLE or VIRTUAL
     paths: Tensor  # [P, hops] 1 + the kind of each of that path's first edges; 0 past its end
     kind_features: Tensor  # [K, edge columns] categories
-    most_nodes: int  # in one graph; here so that the model need not wait for a GPU to learn it
 
     def to(self, device: torch.device | str) -> "Batch":
-        return Batch._make(x.to(device) if isinstance(x, Tensor) else x for x in self)
+        return Batch._make(x.to(device) for x in self)
 
 
 def pack(graphs: Graphs, rows: ArrayLike, hops: int) -> Batch:
     """Find the shortest paths in some ``rows`` of ``graphs``, and keep ``hops`` edges of each."""
     rows = np.asarray(rows, dtype=np.int64)
-    sizes = graphs.node_counts(rows)
-    order = np.argsort(-sizes, kind="stable")
+    order = np.argsort(-graphs.node_counts(rows), kind="stable")
     arrays = _packing.pack(graphs, rows[order], hops, MAX_NODES)
     arrays["virtual_tokens"] = arrays["token_offsets"][np.argsort(order)]
     arrays["kind_features"] = np.array(graphs.kind_features)
-    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    return Batch(**tensors, most_nodes=int(sizes.max(initial=0)))
+    return Batch(**{name: torch.from_numpy(array) for name, array in arrays.items()})
 
 
 def plan_batches(

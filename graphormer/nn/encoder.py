@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from graphormer.data.batch import Batch
 from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.encodings import EdgeEncoding, NodeInput, SpatialEncoding
-from graphormer.ops.attention import attention
+from graphormer.ops.attention import SharedBias
+from graphormer.ops.dropout import Dropout
 
 
 class MultiHeadAttention(nn.Module):
@@ -19,10 +20,9 @@ class MultiHeadAttention(nn.Module):
         self.qkv = nn.Linear(width, 3 * width)
         self.out = nn.Linear(width, width)
 
-    def forward(self, h: Tensor, bias: Tensor, batch: Batch) -> Tensor:
+    def forward(self, h: Tensor, bias: SharedBias) -> Tensor:
         qkv = self.qkv(h).unflatten(1, (3, self.heads, -1))
-        dropout = self.dropout if self.training else 0.0
-        heads = attention(qkv, bias, batch.token_offsets, batch.pair_offsets, dropout)
+        heads = bias.attend(qkv, self.dropout if self.training else 0.0)
         return self.out(heads.flatten(1))
 
 
@@ -38,17 +38,17 @@ class Layer(nn.Module):
         self.ffn = nn.Sequential(
             nn.Linear(width, hidden),
             nn.GELU(),
-            nn.Dropout(config.act_dropout),
+            Dropout(config.act_dropout),
             nn.Linear(hidden, width),
         )
         self.ffn_norm = nn.LayerNorm(width)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
-    def forward(self, h: Tensor, bias: Tensor, batch: Batch) -> Tensor:
+    def forward(self, h: Tensor, bias: SharedBias) -> Tensor:
         if self.pre_layernorm:
-            h = h + self.dropout(self.attention(self.attention_norm(h), bias, batch))
+            h = h + self.dropout(self.attention(self.attention_norm(h), bias))
             return h + self.dropout(self.ffn(self.ffn_norm(h)))
-        h = self.attention_norm(h + self.dropout(self.attention(h, bias, batch)))
+        h = self.attention_norm(h + self.dropout(self.attention(h, bias)))
         return self.ffn_norm(h + self.dropout(self.ffn(h)))
 
 
@@ -62,13 +62,14 @@ class Encoder(nn.Module):
         self.spatial_encoding = SpatialEncoding(config)
         self.edge_encoding = EdgeEncoding(config)
         self.input_norm = nn.LayerNorm(width) if config.style == "v2" else nn.Identity()
-        self.input_dropout = nn.Dropout(config.input_dropout)
+        self.input_dropout = Dropout(config.input_dropout)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.encoder_layers))
         self.final_norm = nn.LayerNorm(width) if config.style == "paper" else nn.Identity()
 
     def forward(self, batch: Batch) -> Tensor:
         h = self.input_dropout(self.input_norm(self.node_input(batch)))
-        bias = self.spatial_encoding(batch) + self.edge_encoding(batch)  # shared by all layers
+        values = self.spatial_encoding(batch) + self.edge_encoding(batch)
+        bias = SharedBias(values, batch.token_offsets, batch.pair_offsets)
         for layer in self.layers:
-            h = layer(h, bias, batch)
+            h = layer(h, bias)
         return self.final_norm(h)

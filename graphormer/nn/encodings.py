@@ -8,23 +8,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graphormer.data.batch import UNREACHABLE, VIRTUAL, Batch
+from graphormer.data.batch import VIRTUAL, Batch
 from graphormer.nn.config import GraphormerConfig
-from graphormer.ops.lookup import sum_rows
+from graphormer.ops.lookup import lookup
 
 _ROWS_PER_COLUMN = 512
 _FIRST_ATOM_ROW = 2
 _FIRST_EDGE_ROW = 3
 
 
-def _category_rows(features: Tensor, first_row: int) -> Tensor:
-    columns = torch.arange(features.shape[1], device=features.device)
-    return features + (first_row + _ROWS_PER_COLUMN * columns)
+def _embed_categories(table: nn.Embedding, features: Tensor, first_row: int) -> Tensor:
+    """The sum of the embeddings of each column's category."""
+    return lookup(table.weight, features, first_row, _ROWS_PER_COLUMN)
 
 
-def _count_rows(counts: Tensor, last_row: int) -> Tensor:
-    """Degrees and distances beyond their table share its last row."""
-    return (counts.long() + 1).clamp(max=last_row)
+def _embed_degrees(table: nn.Embedding, degrees: Tensor) -> Tensor:
+    """Degrees beyond the table share its last row."""
+    return lookup(table.weight, degrees.clamp(max=table.num_embeddings - 2)[:, None], first_row=1)
 
 
 class CentralityEncoding(nn.Module):
@@ -36,9 +36,8 @@ class CentralityEncoding(nn.Module):
         self.z_out = nn.Embedding(config.degree_rows, config.encoder_embed_dim)
 
     def forward(self, batch: Batch) -> Tensor:
-        last_row = self.z_in.num_embeddings - 1
-        z_in = self.z_in(_count_rows(batch.in_degrees, last_row))
-        return z_in + self.z_out(_count_rows(batch.out_degrees, last_row))
+        z_in = _embed_degrees(self.z_in, batch.in_degrees)
+        return z_in + _embed_degrees(self.z_out, batch.out_degrees)
 
 
 class NodeInput(nn.Module):
@@ -49,12 +48,14 @@ class NodeInput(nn.Module):
 
     def __init__(self, config: GraphormerConfig) -> None:
         super().__init__()
-        self.atom = nn.EmbeddingBag(config.atom_rows, config.encoder_embed_dim, mode="sum")
+        self.atom = nn.Embedding(config.atom_rows, config.encoder_embed_dim)
         self.centrality = CentralityEncoding(config)
         self.virtual_node = nn.Embedding(1, config.encoder_embed_dim)
 
     def forward(self, batch: Batch) -> Tensor:
-        h = self.atom(_category_rows(batch.node_features, _FIRST_ATOM_ROW)) + self.centrality(batch)
+        h = _embed_categories(self.atom, batch.node_features, _FIRST_ATOM_ROW) + self.centrality(
+            batch
+        )
         virtual = self.virtual_node.weight.expand(len(batch.virtual_tokens), -1)
         return h.index_copy(0, batch.virtual_tokens, virtual)
 
@@ -62,7 +63,8 @@ class NodeInput(nn.Module):
 class SpatialEncoding(nn.Module):
     """``b[φ(i, j)]`` for the shortest-path distance ``φ``, as ``[P, heads]``.
 
-    Unreachable pairs have the table's last row. Pairs with the virtual node have their own bias.
+    Unreachable pairs have the table's last row, and distances beyond the table the one before it.
+    Pairs with the virtual node have their own bias.
     """
 
     def __init__(self, config: GraphormerConfig) -> None:
@@ -71,14 +73,10 @@ class SpatialEncoding(nn.Module):
         self.virtual_node = nn.Embedding(1, config.encoder_attention_heads)
 
     def forward(self, batch: Batch) -> Tensor:
-        unreachable_row = self.b.num_embeddings - 1
-        # Only the distances that this batch can hold, which keeps the gradient's product small.
-        phi = torch.arange(VIRTUAL, batch.most_nodes, device=batch.distances.device)
-        rows = _count_rows(phi, unreachable_row - 1).masked_fill(
-            phi <= UNREACHABLE, unreachable_row
-        )
-        table = torch.where((phi == VIRTUAL)[:, None], self.virtual_node.weight, self.b(rows))
-        return sum_rows(table, batch.distances.long()[:, None] - VIRTUAL)
+        b = self.b.weight
+        table = torch.cat([self.virtual_node.weight, b[-1:], b[1:-1]])  # VIRTUAL, UNREACHABLE, 0, …
+        phi = batch.distances.clamp(max=len(b) - 3)
+        return lookup(table, phi[:, None], first_row=-VIRTUAL)
 
 
 class EdgeEncoding(nn.Module):
@@ -101,8 +99,8 @@ class EdgeEncoding(nn.Module):
             raise ValueError(
                 f"the model reads {self.hops} hops; the batch has {batch.paths.shape[1]}"
             )
-        e = self.edge(_category_rows(batch.kind_features, _FIRST_EDGE_ROW)).mean(1)  # [K, heads]
+        kinds = batch.kind_features
+        e = _embed_categories(self.edge, kinds, _FIRST_EDGE_ROW) / kinds.shape[1]  # [K, heads]
         table = F.pad(e, (0, 0, 1, 0)) @ self.w[: self.hops]  # [hops, 1 + K, heads]; 0 is "no hop"
-        first_rows = torch.arange(self.hops, device=table.device) * table.shape[1]
-        total = sum_rows(table.flatten(0, 1), batch.paths + first_rows)
+        total = lookup(table.flatten(0, 1), batch.paths, rows_per_term=table.shape[1])
         return total / batch.distances.clamp(1, self.hops)[:, None]

@@ -33,7 +33,8 @@ class Graphormer(nn.Module):
         self.apply(self._initialise)
 
     def forward(self, batch: Batch) -> Tensor:
-        outputs = self.scale(self.head(self.encoder(batch)[batch.virtual_tokens]))
+        h = self.encoder(batch).index_select(0, batch.virtual_tokens)
+        outputs = self.scale(self.head(h))
         if self.targets.kind == "multiclass":
             return outputs.unflatten(1, (-1, self.targets.classes))
         return outputs
@@ -48,7 +49,7 @@ class Graphormer(nn.Module):
             nn.init.normal_(module.weight, std=_INIT_STD / math.sqrt(depth))
             if module.bias is not None:
                 nn.init.zeros_(module.bias)
-        elif isinstance(module, nn.Embedding | nn.EmbeddingBag):
+        elif isinstance(module, nn.Embedding):
             nn.init.normal_(module.weight, std=_INIT_STD)
         elif isinstance(module, EdgeEncoding):
             nn.init.normal_(module.w, std=_INIT_STD)

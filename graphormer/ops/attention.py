@@ -5,33 +5,74 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from graphormer.ops.backend import path_for
+from graphormer.ops.backend import attention_path
+from graphormer.ops.dropout import draw_seed
 
 
-def attention(
-    qkv: Tensor, bias: Tensor, token_offsets: Tensor, pair_offsets: Tensor, dropout: float = 0.0
-) -> Tensor:
-    """``out_i = Σ_j dropout(softmax_j(q_i·k_j / √d + bias_ij)) v_j``, for each graph and head.
+class SharedBias:
+    """The attention bias of one batch, which any number of layers attend with.
 
     Args:
-        qkv: ``[tokens, 3, heads, d]`` queries, keys and values.
-        bias: ``[pairs, heads]``, each graph's pairs row by row. ``-inf`` masks a pair, and a token
-            whose pairs are all masked gets zeros.
-        token_offsets: ``[graphs + 1]``, int64, from 0 to ``tokens``.
-        pair_offsets: ``[graphs + 1]``, int64, from 0 to ``pairs``.
-        dropout: the probability of dropping each attention weight.
+        values: ``[pairs, heads]``, each graph's pairs row by row. ``-inf`` masks a pair, and a
+            token whose pairs are all masked gets zeros.
+        token_offsets: ``[graphs + 1]``, int64, from 0. Tokens past the last are filler: they get
+            zeros, and pass no gradient on.
+        pair_offsets: ``[graphs + 1]``, int64, from 0. Pairs past the last are not read.
 
-    Returns:
-        ``[tokens, heads, d]``
-
-    The PyTorch path refuses offsets that do not tile the arrays. The kernel cannot without waiting
-    for the GPU: it stays within bounds, but its results for such graphs are undefined.
+    Offsets that do not fit the arrays are refused. The CUDA kernels cannot do that without waiting
+    for the GPU: they stay within bounds, but their results for such graphs are undefined.
     """
-    if not 0 <= dropout < 1:
-        raise ValueError(f"dropout must be at least 0 and less than 1, not {dropout}")
-    # Drawn on the device, so that the host never waits for it.
-    seed = torch.randint(2**31, (1,), dtype=torch.int32, device=qkv.device) if dropout else None
-    return attention_op(qkv, bias.to(qkv.dtype), token_offsets, pair_offsets, seed, dropout)[0]
+
+    def __init__(self, values: Tensor, token_offsets: Tensor, pair_offsets: Tensor) -> None:
+        self.values, self.offsets = values, (token_offsets, pair_offsets)
+        self._link = values  # see _Linked
+        self._laid_out: Tensor | None = None
+
+    def attend(self, qkv: Tensor, dropout: float = 0.0) -> Tensor:
+        """``out_i = Σ_j dropout(softmax_j(q_i·k_j / √d + bias_ij)) v_j``, for each graph and head.
+
+        ``qkv`` is ``[tokens, 3, heads, d]``, and the result ``[tokens, heads, d]``.
+        """
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and less than 1, not {dropout}")
+        seed = draw_seed(qkv.device) if dropout else None
+        if torch.compiler.is_compiling():  # a compiler cannot follow _Linked's sum in place
+            return attention_op(qkv, self.values.to(qkv.dtype), *self.offsets, seed, dropout)[0]
+        if self._laid_out is None:
+            self._laid_out = _lay_out(self.values.detach(), qkv)
+        out, self._link = _Linked.apply(
+            self._link, qkv, self._laid_out, *self.offsets, seed, dropout
+        )
+        return out
+
+
+def _lay_out(bias: Tensor, qkv: Tensor) -> Tensor:
+    """The bias in the type of ``qkv``, and in the order that its path reads fastest."""
+    bias = bias.to(qkv.dtype)
+    return bias.T.contiguous().T if attention_path(qkv).heads_first else bias.contiguous()
+
+
+class _Linked(torch.autograd.Function):
+    """Attention, where the bias's gradient is one fp32 tensor that each layer adds to.
+
+    Each call takes a link from the call before it and gives one to the next; the first link is the
+    bias. The later ones hold no values. They only make autograd hand the sum back along the chain.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, link: Tensor, qkv: Tensor, bias: Tensor, *rest: Any
+    ) -> tuple[Tensor, ...]:
+        out, log_sum = attention_op(qkv, bias, *rest)
+        _save(ctx, (qkv, bias, *rest), (out, log_sum))
+        return out, log_sum.new_empty(()).expand(bias.shape)
+
+    @staticmethod
+    def backward(ctx: Any, grad_out: Tensor | None, total: Tensor | None) -> tuple[Any, ...]:
+        grad_qkv, total = (
+            (None, total) if grad_out is None else _add_gradients(ctx, grad_out, total)
+        )
+        return total, grad_qkv, None, None, None, None, None
 
 
 @torch.library.custom_op("graphormer::attention", mutates_args=())
@@ -44,11 +85,12 @@ def attention_op(
     dropout: float,
 ) -> tuple[Tensor, Tensor]:
     """The output, and the log of each softmax's denominator, from which backward rebuilds it."""
-    return path_for(qkv).forward(qkv, bias, token_offsets, pair_offsets, seed, dropout)
+    return attention_path(qkv).attention(qkv, bias, token_offsets, pair_offsets, seed, dropout)
 
 
-@torch.library.custom_op("graphormer::attention_backward", mutates_args=())
+@torch.library.custom_op("graphormer::attention_backward", mutates_args=("grad_bias",))
 def attention_backward_op(
+    grad_bias: Tensor,
     grad_out: Tensor,
     out: Tensor,
     log_sum: Tensor,
@@ -58,10 +100,10 @@ def attention_backward_op(
     pair_offsets: Tensor,
     seed: Tensor | None,
     dropout: float,
-) -> tuple[Tensor, Tensor]:
-    """The gradients of ``qkv`` and ``bias``."""
-    return path_for(qkv).backward(
-        grad_out, out, log_sum, qkv, bias, token_offsets, pair_offsets, seed, dropout
+) -> Tensor:
+    """The gradient of ``qkv``. The bias's is added to ``grad_bias``, which is laid out alike."""
+    return attention_path(qkv).attention_backward(
+        grad_bias, grad_out, out, log_sum, qkv, bias, token_offsets, pair_offsets, seed, dropout
     )
 
 
@@ -73,10 +115,10 @@ def _forward_shapes(qkv: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
 
 
 @attention_backward_op.register_fake
-def _backward_shapes(
-    grad_out: Tensor, out: Tensor, log_sum: Tensor, qkv: Tensor, bias: Tensor, *_: Any
-) -> tuple[Tensor, Tensor]:
-    return qkv.new_empty(qkv.shape), bias.new_empty(bias.shape)
+def _backward_shape(
+    grad_bias: Tensor, grad_out: Tensor, out: Tensor, log_sum: Tensor, qkv: Tensor, *_: Any
+) -> Tensor:
+    return qkv.new_empty(qkv.shape)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -86,8 +128,17 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     ctx.set_materialize_grads(False)
 
 
-def _differentiate(ctx: Any, grad_out: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-    return *attention_backward_op(grad_out, *ctx.saved_tensors, ctx.dropout), None, None, None, None
+def _add_gradients(ctx: Any, grad_out: Tensor, total: Tensor | None) -> tuple[Tensor, Tensor]:
+    out, log_sum, qkv, bias, *rest = ctx.saved_tensors
+    if total is None:
+        total = torch.zeros_like(bias, dtype=log_sum.dtype)
+    return attention_backward_op(
+        total, grad_out, out, log_sum, qkv, bias, *rest, ctx.dropout
+    ), total
+
+
+def _differentiate(ctx: Any, grad_out: Tensor, _: None) -> tuple[Tensor | None, ...]:
+    return *_add_gradients(ctx, grad_out, None), None, None, None, None
 
 
 attention_op.register_autograd(_differentiate, setup_context=_save)

@@ -23,6 +23,7 @@ from graphormer.errors import InputError
 logger = logging.getLogger(__name__)
 
 SOURCE_DIR = Path(str(resources.files("graphormer.csrc")))
+CUDA_FLAGS = ["--ftz=true"]  # or each exponential would also handle subnormal results
 _LIBRARY = "graphormer_kernel"  # also the namespace that binding.cpp registers
 
 
@@ -31,7 +32,7 @@ class KernelError(RuntimeError):
 
 
 def load_kernel() -> Any:
-    """The kernel's ``forward`` and ``backward`` operators, for every GPU in this machine."""
+    """The operators that ``csrc/binding.cpp`` registers, for every GPU in this machine."""
     outcome = _load_once()
     if isinstance(outcome, KernelError):
         raise outcome
@@ -49,12 +50,11 @@ def _load_once() -> Any:
 
 def build_kernel(architectures: Sequence[int]) -> Any:
     """Build the kernel for some GPUs (70 is a V100), unless the cache has it, and load it."""
-    sources = [path.read_bytes() for path in sorted(SOURCE_DIR.glob("*.[ch]*"))]
-    recipe = repr([sources, torch.__version__, torch.version.cuda, platform.machine()])
+    recipe = repr([source_digest(), torch.__version__, torch.version.cuda, platform.machine()])
     name = "-".join(["kernel", *map(str, architectures), sha256(recipe.encode()).hexdigest()[:16]])
     folder = default_cache_dir() / name
     try:
-        make_once(folder, partial(_compile, architectures))
+        make_once(folder, partial(compile_kernel, architectures))
         torch.ops.load_library(str(folder / f"{_LIBRARY}.so"))
     except InputError as error:
         raise KernelError(f"{error}. Set XDG_CACHE_HOME to a writable folder") from error
@@ -63,7 +63,12 @@ def build_kernel(architectures: Sequence[int]) -> Any:
     return getattr(torch.ops, _LIBRARY)
 
 
-def _compile(architectures: Sequence[int], folder: Path) -> None:
+def source_digest() -> str:
+    sources = [path.read_bytes() for path in sorted(SOURCE_DIR.glob("*.[ch]*"))]
+    return sha256(repr([sources, CUDA_FLAGS]).encode()).hexdigest()[:16]
+
+
+def compile_kernel(architectures: Sequence[int], folder: Path, flags: Sequence[str] = ()) -> None:
     import ninja
     from torch.utils import cpp_extension
 
@@ -73,18 +78,23 @@ def _compile(architectures: Sequence[int], folder: Path) -> None:
             "torch (pip install torch==2.10.0) and a CUDA 12 toolkit"
         )
     toolkit, release = find_toolkit()
-    logger.info("building the attention kernel, once, with CUDA %s in %s", release, toolkit)
+    logger.info("building the CUDA kernels, once, with CUDA %s in %s", release, toolkit)
     cpp_extension.CUDA_HOME = str(toolkit)
     os.environ["PATH"] += os.pathsep + ninja.BIN_DIR  # the environment may not be activated
     # pip's toolkit has the CUDA runtime only under its versioned name, which the linker misses.
     if (runtime := toolkit / f"lib/libcudart.so.{_torch_cuda()}").exists():
+        (folder / "libcudart.so").unlink(missing_ok=True)
         (folder / "libcudart.so").symlink_to(runtime)
     try:
         cpp_extension.load(
             _LIBRARY,
-            [str(SOURCE_DIR / "binding.cpp"), str(SOURCE_DIR / "attention.cu")],
+            [str(SOURCE_DIR / "binding.cpp"), str(SOURCE_DIR / "launch.cu")],
             extra_cflags=["-O2"],
-            extra_cuda_cflags=[f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures],
+            extra_cuda_cflags=[
+                *CUDA_FLAGS,
+                *flags,
+                *(f"-gencode=arch=compute_{a},code=sm_{a}" for a in architectures),
+            ],
             extra_ldflags=["-L."],
             # conda keeps CUDA's headers only here.
             extra_include_paths=list(map(str, toolkit.glob("targets/*/include"))),

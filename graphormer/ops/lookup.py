@@ -1,38 +1,57 @@
-"""Sums of rows from a small table, for indices with very many repeats."""
+"""Sums of rows from a small table, as the torch operator ``graphormer::lookup``.
+
+All the model's embeddings are of this kind. Their indices repeat so often that an embedding's own
+backward pass, which sorts them, would take longer than the layers do.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-# Elements of the indicator matrix at a time: enough to fill a GPU, or few enough for a CPU's cache.
-_CHUNK = {"cuda": 2**25, "cpu": 2**20}
+from graphormer.ops.backend import lookup_path
 
 
-def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """``table[rows].sum(1)``, for a ``[R, heads]`` table and ``[pairs, terms]`` int64 rows.
+def lookup(table: Tensor, indices: Tensor, first_row: int = 0, rows_per_term: int = 0) -> Tensor:
+    """``out_i = Σ_n table[first_row + n·rows_per_term + indices[i, n]]``
 
-    The rows of one pair must differ from each other. An embedding's backward would sort or
-    scatter millions of indices into a few dozen rows; here the gradient is one matrix product.
+    ``table`` is ``[rows, columns]``, and ``indices`` is ``[items, terms]`` of uint8 or int16.
+    A row outside the table is an ``IndexError`` or, from the CUDA kernel, NaN.
     """
-    return _SumRows.apply(table, rows)
+    return lookup_op(table, indices.short(), first_row, rows_per_term)
 
 
-class _SumRows(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, rows: Tensor) -> Tensor:
-        ctx.save_for_backward(rows)
-        ctx.table_size = len(table)
-        return F.embedding_bag(rows, table.detach(), mode="sum")
+@torch.library.custom_op("graphormer::lookup", mutates_args=())
+def lookup_op(table: Tensor, indices: Tensor, first_row: int, rows_per_term: int) -> Tensor:
+    return lookup_path(table).lookup(table, indices, first_row, rows_per_term)
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (rows,) = ctx.saved_tensors
-        precise = grad.to(torch.promote_types(grad.dtype, torch.float32))
-        grad_table = precise.new_zeros(ctx.table_size, grad.shape[1])
-        step = max(1, _CHUNK.get(grad.device.type, _CHUNK["cpu"]) // ctx.table_size)
-        for some_rows, some_grad in zip(rows.split(step), precise.split(step), strict=True):
-            indicator = precise.new_zeros(len(some_rows), ctx.table_size).scatter_(1, some_rows, 1)
-            grad_table.addmm_(indicator.T, some_grad)
-        return grad_table.to(grad.dtype), None
+
+@torch.library.custom_op("graphormer::lookup_backward", mutates_args=())
+def lookup_backward_op(
+    grad_out: Tensor, indices: Tensor, rows: int, first_row: int, rows_per_term: int
+) -> Tensor:
+    """The table's gradient, summed in at least fp32."""
+    return lookup_path(grad_out).lookup_backward(grad_out, indices, rows, first_row, rows_per_term)
+
+
+@lookup_op.register_fake
+def _forward_shape(table: Tensor, indices: Tensor, *_: int) -> Tensor:
+    return table.new_empty(indices.shape[0], table.shape[1])
+
+
+@lookup_backward_op.register_fake
+def _backward_shape(grad_out: Tensor, indices: Tensor, rows: int, *_: int) -> Tensor:
+    return grad_out.new_empty(rows, grad_out.shape[1])
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    table, indices, *layout = inputs
+    ctx.save_for_backward(indices)
+    ctx.layout = (table.shape[0], *layout)
+
+
+def _differentiate(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
+    return lookup_backward_op(grad_out, *ctx.saved_tensors, *ctx.layout), None, None, None
+
+
+lookup_op.register_autograd(_differentiate, setup_context=_save)

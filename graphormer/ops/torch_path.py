@@ -1,14 +1,21 @@
-"""The attention operator in plain PyTorch: the CPU's path, and the GPU's without the kernel.
+"""The operators in plain PyTorch: what the kernels are checked against, and stand-ins for them.
 
 Adjacent graphs of one size form a dense block, so nothing is padded, and a batch that is sorted by
-size takes one round of calls for each size. It drops the same weights as the kernel.
+size takes one round of calls for each size. It drops the same weights as the kernels.
 """
 
-from itertools import groupby, pairwise
+from functools import reduce
+from itertools import groupby
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+
+from graphormer.ops.offsets import graph_sizes
+
+name = "PyTorch path"
+heads_first = False
 
 
 class _Block(NamedTuple):
@@ -30,7 +37,7 @@ class _Block(NamedTuple):
         return x.view(self.graphs, self.size, self.size, x.shape[1]).permute(0, 3, 1, 2)
 
 
-def forward(
+def attention(
     qkv: Tensor,
     bias: Tensor,
     token_offsets: Tensor,
@@ -39,10 +46,10 @@ def forward(
     dropout: float,
 ) -> tuple[Tensor, Tensor]:
     queries, keys, values = _precise(qkv).unbind(1)
-    out, log_sum = queries.new_empty(queries.shape), queries.new_empty(*queries.shape[:2], 1)
+    out, log_sum = queries.new_zeros(queries.shape), queries.new_zeros(*queries.shape[:2], 1)
     kept = None if seed is None else dropout_scales(seed, dropout, bias.shape, out.dtype)
     with torch.autocast(qkv.device.type, enabled=False):
-        for block in _blocks(token_offsets, pair_offsets, len(qkv), len(bias)):
+        for block in _blocks(qkv, bias, token_offsets, pair_offsets):
             scores = _scores(block.tokens(queries), block.tokens(keys), block.pairs(bias))
             # The floors keep a fully masked row at zero, where -inf - -inf would be NaN.
             largest = scores.amax(-1, keepdim=True).clamp_min_(torch.finfo(out.dtype).min)
@@ -55,7 +62,8 @@ def forward(
     return out.to(qkv.dtype), log_sum.squeeze(-1)
 
 
-def backward(
+def attention_backward(
+    grad_bias: Tensor,
     grad_out: Tensor,
     out: Tensor,
     log_sum: Tensor,
@@ -65,26 +73,43 @@ def backward(
     pair_offsets: Tensor,
     seed: Tensor | None,
     dropout: float,
-) -> tuple[Tensor, Tensor]:
+) -> Tensor:
     grad_out, parts, log_sum = _precise(grad_out), _precise(qkv).unbind(1), log_sum.unsqueeze(-1)
-    grad_qkv, grad_bias = grad_out.new_empty(qkv.shape), bias.new_empty(bias.shape)
+    grad_qkv = grad_out.new_zeros(qkv.shape)
     grad_queries, grad_keys, grad_values = grad_qkv.unbind(1)
     scale = qkv.shape[-1] ** -0.5
     # The softmax's gradient needs Σ_j weight_ij grad_weight_ij, which equals grad_out_i · out_i.
     expected = (grad_out * out).sum(-1, keepdim=True)
     kept = None if seed is None else dropout_scales(seed, dropout, bias.shape, grad_out.dtype)
     with torch.autocast(qkv.device.type, enabled=False):
-        for block in _blocks(token_offsets, pair_offsets, len(qkv), len(bias)):
+        for block in _blocks(qkv, bias, token_offsets, pair_offsets):
             q, k, v, grad = (block.tokens(x).contiguous() for x in (*parts, grad_out))
             weights = _scores(q, k, block.pairs(bias)).sub_(block.tokens(log_sum)).exp_()
             dropped = weights if kept is None else weights * block.pairs(kept)
             grad_scores = (grad @ v.mT).mul_(dropped)
             grad_scores.addcmul_(weights, block.tokens(expected), value=-1)
-            block.pairs(grad_bias).copy_(grad_scores)
+            block.pairs(grad_bias).add_(grad_scores)
             block.tokens(grad_values).copy_(dropped.mT @ grad)
             torch.mul(grad_scores @ k, scale, out=block.tokens(grad_queries))
             torch.mul(grad_scores.mT @ q, scale, out=block.tokens(grad_keys))
-    return grad_qkv.to(qkv.dtype), grad_bias
+    return grad_qkv.to(qkv.dtype)
+
+
+def lookup(table: Tensor, indices: Tensor, first_row: int, rows_per_term: int) -> Tensor:
+    terms = (
+        F.embedding(rows, _precise(table)) for rows in _rows(indices, first_row, rows_per_term).T
+    )
+    return reduce(torch.add, terms).to(table.dtype)
+
+
+def lookup_backward(
+    grad_out: Tensor, indices: Tensor, rows: int, first_row: int, rows_per_term: int
+) -> Tensor:
+    precise = _precise(grad_out).contiguous()
+    grad = precise.new_zeros(rows, precise.shape[1])
+    for of_term in _rows(indices, first_row, rows_per_term).T:
+        grad.index_add_(0, of_term, precise)
+    return grad.to(grad_out.dtype)
 
 
 def dropout_scales(seed: Tensor, dropout: float, shape: torch.Size, dtype: torch.dtype) -> Tensor:
@@ -108,17 +133,15 @@ def _scores(q: Tensor, k: Tensor, bias: Tensor) -> Tensor:
     return (q @ k.mT).mul_(q.shape[-1] ** -0.5).add_(bias)
 
 
-def _blocks(token_offsets: Tensor, pair_offsets: Tensor, tokens: int, pairs: int) -> list[_Block]:
-    sizes = [stop - start for start, stop in pairwise(token_offsets.tolist())]
-    pair_counts = [stop - start for start, stop in pairwise(pair_offsets.tolist())]
-    if pair_counts != [size**2 for size in sizes] or (tokens, pairs) != (
-        sum(sizes),
-        sum(pair_counts),
-    ):
-        raise ValueError("the offsets do not describe these tokens and pairs")
+def _blocks(qkv: Tensor, bias: Tensor, *offsets: Tensor) -> list[_Block]:
     blocks, token, pair = [], 0, 0
-    for size, run in groupby(filter(None, sizes)):
+    for size, run in groupby(filter(None, graph_sizes(qkv, bias, *offsets).tolist())):
         graphs = len(list(run))
         blocks.append(_Block(graphs, size, token, pair))
         token, pair = token + graphs * size, pair + graphs * size**2
     return blocks
+
+
+def _rows(indices: Tensor, first_row: int, rows_per_term: int) -> Tensor:
+    terms = torch.arange(indices.shape[1], device=indices.device)
+    return indices + (first_row + rows_per_term * terms)

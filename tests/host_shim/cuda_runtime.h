@@ -1,23 +1,30 @@
 // Just enough of CUDA for a host compiler to build csrc/ unchanged, and run it on the CPU.
-// Threads run one after another, which is valid only for kernels without barriers or shuffles.
+// Warps run one after another, which is valid for kernels without shared memory or barriers.
 #pragma once
 
 #include <math.h>
 
+#include <bit>
 #include <cstddef>
+#include <cstring>
 
+#include "lanes.h"
+
+#define __host__
 #define __device__
 #define __global__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __expf expf
 
-struct dim3 {
-  dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-  size_t count() const { return size_t{x} * y * z; }
-  dim3 at(size_t index) const { return dim3(index % x, index / x % y, index / x / y); }
-  unsigned x, y, z;
-};
-inline dim3 blockIdx, threadIdx;
+inline struct {
+  unsigned x;
+} blockIdx, threadIdx;
+
+inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
+inline void atomicAdd(float* sum, float x) { *sum += x; }
+inline float __shfl_xor_sync(unsigned, float x, int mask) {
+  return shim::Warp::exchange(mask, {x})[shim::Warp::lane() ^ mask][0];
+}
 
 using cudaStream_t = void*;
 enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration };
@@ -31,21 +38,22 @@ inline cudaError_t cudaGetLastError() {
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid configuration argument"; }
 
 template <typename Argument>
-cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void** arguments,
-                             size_t, cudaStream_t) {
-  const size_t threads = grid.count() * block.count();
-  if (threads == 0 || block.count() > 1024 || grid.y > 65535 || grid.z > 65535) {
+cudaError_t cudaLaunchKernel(void (*kernel)(Argument), unsigned blocks, unsigned threads,
+                             void** arguments, size_t, cudaStream_t) {
+  if (blocks == 0 || threads == 0 || threads > 1024 || threads % 32) {
     return last_error = cudaErrorInvalidConfiguration;
   }
-  // Every other launch runs backwards, so a result that depends on the threads' order will differ.
-  // A forward and backward pass is three launches, so a repeat reverses each of them.
-  static bool backwards = false;
-  backwards = !backwards;
-  for (size_t step = 0; step < threads; ++step) {
-    const size_t thread = backwards ? threads - 1 - step : step;
-    blockIdx = grid.at(thread / block.count());
-    threadIdx = block.at(thread % block.count());
-    kernel(*static_cast<Argument*>(arguments[0]));
+  // Launches run forwards or backwards by the Thue-Morse sequence, which has no period. So a result
+  // that depends on the threads' order will differ between repeats, however many launches each has.
+  static unsigned launches = 0;
+  const bool backwards = std::popcount(launches++) % 2;
+  const size_t warps = size_t{blocks} * threads / 32;
+  for (size_t step = 0; step < warps; ++step) {
+    const size_t first = 32 * (backwards ? warps - 1 - step : step);
+    blockIdx.x = first / threads;
+    shim::Warp::run(
+        backwards, [&](int lane) { threadIdx.x = first % threads + lane; },
+        [&] { kernel(*static_cast<Argument*>(arguments[0])); });
   }
   return cudaSuccess;
 }

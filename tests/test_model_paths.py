@@ -1,0 +1,39 @@
+"""The whole model on each path that this machine has, against the PyTorch path."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from graphormer.data.batch import pack
+
+from .helpers import graphs_from, losses_of_a_short_training, random_digraph, tiny_model
+from .paths import use_path
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "autocast"])
+@pytest.mark.parametrize("sizes", [[], [3, 12, 1, 12]], ids=str)
+def test_the_whole_model_agrees_with_float64_on_the_cpu(device, monkeypatch, precision, sizes):
+    def results(model, batch):
+        with torch.autocast(device.type, torch.float16, enabled=precision == "autocast"):
+            outputs = model(batch)
+        gradients = torch.autograd.grad(outputs.sum(), [*model.parameters()])
+        return outputs.detach().cpu().double(), torch.cat([*map(torch.flatten, gradients)]).cpu()
+
+    random = np.random.default_rng(0)
+    graphs = graphs_from([random_digraph(random, n) for n in [*sizes, 5]])
+    batch, model = pack(graphs, range(len(sizes)), 5), tiny_model("graphormer_slim").eval()
+    dtype = torch.float16 if precision == "fp16" else torch.float32
+    found = results(deepcopy(model).to(device, dtype), batch.to(device))
+    use_path(monkeypatch, "torch")
+    for ours, exact in zip(found, results(model.double(), batch), strict=True):
+        assert ours.shape == exact.shape
+        assert (ours - exact).norm() <= (1e-4 if precision == "fp32" else 2e-2) * exact.norm()
+
+
+def test_training_goes_as_on_the_pytorch_path(device, monkeypatch):
+    losses = losses_of_a_short_training(device)
+    use_path(monkeypatch, "torch")
+    assert losses == pytest.approx(losses_of_a_short_training(device), rel=1e-3)
+    assert losses[-1] < losses[0] / 2
