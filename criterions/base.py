@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar
 
-import torch
 from fairseq.criterions import FairseqCriterion
 from fairseq.logging import metrics
-from torch import Tensor
+from torch import Tensor, nn
 
 from graphormer.data.batch import Batch
+from graphormer.data.bundle import unbundle
 from graphormer.metrics import Metric
 from graphormer.nn.targets import TargetKind
 
@@ -23,24 +23,37 @@ class GraphCriterion(FairseqCriterion):
         """The loss of each cell of ``[graphs, tasks]`` labels."""
         raise NotImplementedError
 
+    def loss(self, model: nn.Module, batch: Batch, labels: Tensor) -> Tensor:
+        """The sum over the labelled cells. CUDA graphs record this, so it must not read a value."""
+        return self._total(model(batch), labels)
+
     def forward(
-        self, model: torch.nn.Module, sample: dict[str, Any], reduce: bool = True
+        self, model: nn.Module, sample: dict[str, Any], reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
-        batch = Batch(*sample["batch"])  # fairseq hands a named tuple back as a plain one
+        batch, labels = unbundle(sample["data"], sample["layout"])
         outputs = model(batch)
-        labels = sample["labels"].to(outputs.dtype)
-        # A NaN would reach the gradients even through a mask, so it is replaced first.
-        loss = self.losses(outputs, labels.nan_to_num()).masked_fill(labels.isnan(), 0).sum()
-        log = {
-            # fairseq-validate gathers all batches' logs in a buffer too small for tensors.
-            "loss": loss.detach() if model.training else loss.item(),
-            "sample_size": sample["labelled"],
-            "nsentences": len(labels),
-            "ntokens": len(batch.node_features),
-        }
-        if not model.training:
-            log["outputs"] = outputs  # the task takes these out, to score the whole split
+        loss = self._total(outputs, labels)
+        if model.training:
+            return loss, sample["labelled"], self.log(loss.detach(), sample)
+        # fairseq-validate gathers all batches' logs in a buffer too small for tensors.
+        log = self.log(loss.item(), sample)
+        real = slice(sample["graphs"])
+        log["scored"] = outputs[real], labels[real]  # the task takes these out, for its metrics
         return loss, sample["labelled"], log
+
+    @staticmethod
+    def log(loss: Tensor | float, sample: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "loss": loss,
+            "sample_size": sample["labelled"],
+            "nsentences": sample["graphs"],
+            "ntokens": sample["tokens"],
+        }
+
+    def _total(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        labels = labels.to(outputs.dtype)
+        # A NaN would reach the gradients even through a mask, so it is replaced first.
+        return self.losses(outputs, labels.nan_to_num()).masked_fill(labels.isnan(), 0).sum()
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:

@@ -32,7 +32,7 @@ need_checkpoint() {
 # train BATCH UPDATES WARMUP_PERCENT ARGS...: fairseq-train with the paper's optimiser.
 # Ranks share the batch, the schedule follows --max-update, and the best checkpoint --criterion.
 train() {
-  local batch=$1 updates=$2 warmup_percent=$3 gpus=0 ranks best device
+  local batch=$1 updates=$2 warmup_percent=$3 gpus=0 optimizer=flat_adam ranks best device
   shift 3
   if [[ $(flag_value --max-epoch '' "$@") && ! $(flag_value --max-update '' "$@") ]]; then
     echo "error: the learning rate's schedule needs --max-update, not only --max-epoch" >&2
@@ -52,14 +52,19 @@ train() {
   [[ " $* " == *" --cpu "* ]] || gpus=$(python -c "$count_gpus")
   ranks=$(flag_value --distributed-world-size $((gpus ? gpus : 1)) "$@")
   device=(--distributed-world-size "$ranks" --ddp-backend legacy_ddp --batch-size $((batch / ranks)))
-  if ((gpus == 0)); then
-    device+=(--cpu)
-  elif [[ ${FP16-} != no && " $* " != *" --amp "* ]]; then
+  ((gpus)) || device+=(--cpu)
+
+  # The fast step, unless fairseq's own mixed precision or another optimiser is asked for.
+  [[ " $* " =~ \ --((memory-efficient-)?(fp16|bf16)|amp)\  ]] && optimizer=adam
+  optimizer=$(flag_value --optimizer $optimizer "$@")
+  if [[ ${FP16-} == no ]]; then
+    [[ $optimizer != flat_adam ]] || device+=(--precision fp32)
+  elif ((gpus)) && [[ $optimizer != flat_adam && ! " $* " =~ \ --(amp|bf16)\  ]]; then
     device+=(--fp16)
   fi
 
   fairseq-train "${plugin[@]}" "${device[@]}" "${best[@]}" --no-epoch-checkpoints \
-    --optimizer adam --adam-betas '(0.9, 0.999)' --adam-eps 1e-8 --clip-norm 5 \
+    --optimizer "$optimizer" --adam-betas '(0.9, 0.999)' --adam-eps 1e-8 --clip-norm 5 \
     --lr-scheduler polynomial_decay --end-learning-rate 1e-9 --max-update "$updates" \
     --warmup-updates $((updates * warmup_percent / 100)) --total-num-update "$updates" "$@"
 }

@@ -18,6 +18,8 @@ from graphormer.ops.backend import BACKENDS
 DatasetSource: Any = ChoiceEnum(["ogb", "file"])
 SplitMethod: Any = ChoiceEnum(["scaffold", "random"])
 Backend: Any = ChoiceEnum(list(BACKENDS))
+Precision: Any = ChoiceEnum(["auto", "fp32", "bf16", "fp16"])
+Switch: Any = ChoiceEnum(["auto", "on", "off"])
 
 
 def option(default: Any, description: str) -> Any:
@@ -44,11 +46,29 @@ class GraphPredictionConfig(FairseqDataclass):
     pretrained_model_name: str = option("", "a checkpoint whose encoder to start from")
     attention_backend: Backend = option("auto", "force the CUDA kernel, or the PyTorch path")
 
+    # The fast step, which needs --optimizer flat_adam.
+    precision: Precision = option(
+        "auto", "auto is bf16, or fp16 on a GPU without it; fp32 on a CPU"
+    )
+    compile_layers: Switch = option("auto", "fuse elementwise work (auto: on a GPU)")
+    cuda_graphs: Switch = option("auto", "replay the step as a CUDA graph (auto: on a GPU)")
+
     # Copies of fairseq's own options.
     criterion_name: str = II("criterion._name")
+    optimizer_name: str = II("oc.select:optimizer._name,unknown")  # old optimisers have no config
+    cpu: bool = II("common.cpu")
+    fp16: bool = II("common.fp16")
+    bf16: bool = II("common.bf16")
+    amp: bool = II("common.amp")
+    ddp_backend: str = II("distributed_training.ddp_backend")
+    zero_sharding: str = II("distributed_training.zero_sharding")
+    use_bmuf: bool = II("optimization.use_bmuf")
+    batch_size: Optional[int] = II("dataset.batch_size")
+    max_tokens: Optional[int] = II("dataset.max_tokens")
     train_subset: str = II("dataset.train_subset")
     valid_subset: str = II("dataset.valid_subset")
     save_dir: str = II("checkpoint.save_dir")
+    reset_optimizer: bool = II("checkpoint.reset_optimizer")
     best_checkpoint_metric: str = II("checkpoint.best_checkpoint_metric")
     maximize_best_checkpoint_metric: bool = II("checkpoint.maximize_best_checkpoint_metric")
 

@@ -5,10 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 from fairseq.data import FairseqDataset
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
 
-from graphormer.data.batch import pack, plan_batches
+from graphormer.data.batch import Batch, pack, plan_batches
+from graphormer.data.bundle import Layout, bundle
+from graphormer.data.capacity import Capacity, fill
 from graphormer.data.store import Store
+
+_TRIAL_GRAPHS = 32
 
 
 class GraphDataset(FairseqDataset):
@@ -21,6 +26,7 @@ class GraphDataset(FairseqDataset):
         super().__init__()
         self.store, self.rows, self.hops = store, rows, hops
         self.sizes = store.graphs.node_counts(rows) + 1  # tokens, with the virtual node
+        self.capacities: list[Capacity] = []  # each batch is filled up to the first that holds it
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -28,19 +34,38 @@ class GraphDataset(FairseqDataset):
     def __getitem__(self, index: int) -> int:
         return self.rows[index]
 
-    def collater(self, samples: list[int]) -> dict[str, Any]:
-        """A rank that has run out of rows gets a batch of no graphs.
+    def __getitems__(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self.rows[np.asarray(indices, np.int64)]
 
-        That adds nothing to any gradient or metric, unlike the dummy batch that fairseq would
-        otherwise repeat.
+    def collater(self, samples: ArrayLike) -> dict[str, Any]:
+        """The batch and its labels, as the ``data`` and ``layout`` of a bundle, and some counts.
+
+        A rank that has run out of rows gets a batch of no graphs. That adds nothing to any gradient
+        or metric, unlike the dummy batch that fairseq would otherwise repeat.
         """
-        rows = np.array(samples, np.int64)
-        labels = self.store.labels[rows]
-        return {
-            "batch": pack(self.store.graphs, rows, self.hops),
-            "labels": torch.from_numpy(labels).double(),  # --fp16 halves every float32 in a sample
-            "labelled": int(np.isfinite(labels).sum()),
+        batch, labels = self._pack(samples)
+        counts = {
+            "graphs": len(labels),
+            "tokens": len(batch.node_features),
+            "labelled": int(np.isfinite(labels.numpy()).sum()),
         }
+        if capacity := next((c for c in self.capacities if c.holds(batch)), None):
+            batch, labels = fill(batch, labels, capacity)
+        data, layout = bundle(batch, labels)
+        return {"data": data, "layout": layout, **counts}
+
+    def trials(self) -> list[tuple[Tensor, Layout]]:
+        """A few real graphs for the fast step to check itself on, once for each capacity."""
+        for count in range(_TRIAL_GRAPHS, -1, -1):
+            batch, labels = self._pack(self.rows[:count])
+            if all(capacity.holds(batch) for capacity in self.capacities):
+                break
+        filled = [fill(batch, labels, capacity) for capacity in self.capacities]
+        return [bundle(*trial) for trial in filled or [(batch, labels)]]
+
+    def _pack(self, rows: ArrayLike) -> tuple[Batch, Tensor]:
+        rows = np.asarray(rows, np.int64)
+        return pack(self.store.graphs, rows, self.hops), torch.from_numpy(self.store.labels[rows])
 
     def ordered_indices(self) -> NDArray[np.int64]:
         return np.random.permutation(len(self))  # noqa: NPY002 (fairseq seeds it for each epoch)

@@ -7,26 +7,31 @@ from typing import Any
 
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.tasks import FairseqTask, register_task
+from fairseq.logging import metrics
 from torch import Tensor
 
 from graphormer.checkpoint import DESCRIPTION_KEY, describe, read_description
 from graphormer.criterions import GraphCriterion
+from graphormer.data.capacity import plan_capacities
 from graphormer.data.prepare import prepare
 from graphormer.data.store import Store
 from graphormer.errors import InputError, exit_on_input_error
 from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.targets import Targets
 from graphormer.ops.backend import set_backend
+from graphormer.optim import FlatAdam
+from graphormer.step.step import Step
 
 from .config import GraphPredictionConfig, source_of
 from .dataset import GraphDataset
+from .fast_step import build_step, check_flags, uses_cuda_graphs
 from .labels import check_labels, check_split, infer_targets, split_rows
 from .origin import ORIGIN_KEY, check_resumable, origin_of, warn_if_split_anew
 from .scoring import SplitScorer
 
 logger = logging.getLogger(__name__)
 
-Step = tuple[Tensor, int, dict[str, Any]]  # loss, sample size, logging output
+Outcome = tuple[Tensor | float, int, dict[str, Any]]  # loss, sample size, logging output
 
 
 @register_task("graph_prediction", dataclass=GraphPredictionConfig)
@@ -45,6 +50,7 @@ class GraphPredictionTask(FairseqTask):
         super().__init__(cfg)
         self.from_checkpoint = from_checkpoint
         self._scorer = SplitScorer()
+        self._step: Step | None = None
         set_backend(str(cfg.attention_backend))
 
     @cached_property
@@ -56,6 +62,7 @@ class GraphPredictionTask(FairseqTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if self.from_checkpoint:
             return super().build_model(cfg, from_checkpoint)
+        check_flags(self.cfg)
         kind = _checked_criterion(self.cfg).target_kind
         rows = split_rows(self.store, self.cfg.train_subset)
         self.targets = infer_targets(self.store, rows, kind, self.cfg.num_classes)
@@ -63,7 +70,8 @@ class GraphPredictionTask(FairseqTask):
         model = super().build_model(cfg, from_checkpoint)
         self.network_config = model.config
         self._origin = origin_of(self.cfg, self.store)
-        check_resumable(Path(self.cfg.save_dir, "checkpoint_last.pt"), model, self._origin)
+        check_resumable(self.cfg, model, self._origin)
+        self._model = model  # train_step may be given it inside a wrapper
         return model
 
     @exit_on_input_error()
@@ -76,9 +84,15 @@ class GraphPredictionTask(FairseqTask):
         picks_best = not self.from_checkpoint and split == self.cfg.valid_subset.split(",")[0]
         best_metric = self.cfg.best_checkpoint_metric if picks_best else None
         check_split(self.store.labels[rows], split, self.targets, best_metric)
-        self.datasets[split] = GraphDataset(
-            self.store, rows, self.network_config.multi_hop_max_dist
-        )
+        dataset = GraphDataset(self.store, rows, self.network_config.multi_hop_max_dist)
+        if (
+            not self.from_checkpoint
+            and split == self.cfg.train_subset
+            and uses_cuda_graphs(self.cfg)
+        ):
+            limits = self.cfg.batch_size, self.cfg.max_tokens
+            dataset.capacities = plan_capacities(dataset.sizes, *limits)
+        self.datasets[split] = dataset
 
     @exit_on_input_error()
     def get_batch_iterator(self, *args: Any, **kwargs: Any) -> Any:
@@ -87,13 +101,31 @@ class GraphPredictionTask(FairseqTask):
         return super().get_batch_iterator(*args, **kwargs | {"num_workers": 0})
 
     @exit_on_input_error()
-    def train_step(self, *args: Any, **kwargs: Any) -> Step:
-        return super().train_step(*args, **kwargs)
+    def train_step(
+        self,
+        sample: dict[str, Any],
+        model: Any,
+        criterion: GraphCriterion,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,  # only for dummy batches, which GraphDataset never causes
+    ) -> Outcome:
+        if not isinstance(optimizer, FlatAdam):
+            return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
+        if self._step is None:
+            dataset = self.dataset(self.cfg.train_subset)
+            self._step = build_step(self.cfg, self._model, criterion, optimizer, dataset)
+        loss = self._step(sample["data"], sample["layout"], optimizer.loss_scale)
+        if optimizer.scales_loss:
+            metrics.log_scalar("loss_scale", optimizer.loss_scale, priority=700, round=4, weight=0)
+        return loss, sample["labelled"], criterion.log(loss, sample)
 
     @exit_on_input_error()
-    def valid_step(self, sample: dict[str, Any], model: Any, criterion: GraphCriterion) -> Step:
+    def valid_step(self, sample: dict[str, Any], model: Any, criterion: GraphCriterion) -> Outcome:
+        if self._step is not None:
+            model = self._step.evaluator()
         loss, sample_size, log = super().valid_step(sample, model, criterion)
-        self._scorer.add(log.pop("outputs"), sample["labels"])
+        self._scorer.add(*log.pop("scored"))
         return loss, sample_size, log
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:

@@ -12,6 +12,7 @@ from graphormer.data.store import Store
 from graphormer.errors import InputError, listing
 from graphormer.nn.config import differences
 from graphormer.nn.model import Graphormer
+from graphormer.optim import FLAT_ADAM, FlatAdam
 
 from .config import GraphPredictionConfig
 
@@ -30,13 +31,15 @@ def origin_of(cfg: GraphPredictionConfig, store: Store) -> dict[str, str]:
     }
 
 
-def check_resumable(last_checkpoint: Path, model: Graphormer, origin: dict[str, str]) -> None:
+def check_resumable(cfg: GraphPredictionConfig, model: Graphormer, origin: dict[str, str]) -> None:
     """fairseq would go on from any checkpoint that it finds, and then overwrite it."""
+    last_checkpoint = Path(cfg.save_dir, "checkpoint_last.pt")
     if not last_checkpoint.exists():
         return
     with reading(last_checkpoint) as state:
         config, targets = read_description(state["task_state"])
         saved_origin = state["task_state"][ORIGIN_KEY]
+        was_flat = state["optimizer_history"][-1]["optimizer_name"] == FlatAdam.__name__
     found = differences(config, model.config)
     found += [
         f"its {name} was not the same" for name in origin if saved_origin[name] != origin[name]
@@ -47,6 +50,11 @@ def check_resumable(last_checkpoint: Path, model: Graphormer, origin: dict[str, 
         raise InputError(
             f"{last_checkpoint} is from a different run:{listing(found)}\n"
             "Choose another --save-dir. To start from that checkpoint, use --pretrained-model-name"
+        )
+    if was_flat != (cfg.optimizer_name == FLAT_ADAM) and not cfg.reset_optimizer:
+        raise InputError(
+            f"{last_checkpoint} was {'' if was_flat else 'not '}trained with --optimizer {FLAT_ADAM}. "
+            "Give the --optimizer and precision that it had, or choose another --save-dir"
         )
 
 

@@ -3,6 +3,7 @@ import sys
 from hypothesis import settings
 
 from .paths import device  # noqa: F401 (a fixture)
+from .toy_table import data  # noqa: F401 (a fixture)
 
 sys.modules["outdated"] = None  # or importing ogb starts a version check over the network
 

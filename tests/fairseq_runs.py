@@ -17,7 +17,7 @@ _CONTEXT.set_forkserver_preload(["fairseq_cli.train", "fairseq_cli.validate", "t
 
 # Not imported here: fairseq does not look into a --user-dir whose package is already imported.
 USER_DIR = Path(find_spec("graphormer").origin).parent
-PLUGIN = ["--user-dir", USER_DIR, "--task", "graph_prediction", "--cpu"]
+PLUGIN = ["--user-dir", USER_DIR, "--task", "graph_prediction"]
 TINY = ["--encoder-layers", 2, "--encoder-embed-dim", 16, "--encoder-attention-heads", 2]
 
 
@@ -35,16 +35,27 @@ class Run:
             if f'"{tag}_loss"' in line
         ]
 
+    def each_update(self, key):
+        """What was logged during training, which with ``--log-interval 1`` is every update."""
+        lines = (line.partition("| train_inner | ")[2] for line in self.log.splitlines())
+        return [float(json.loads(line)[key]) for line in lines if line]
 
-def run(command, *ranks, status=0):
-    """Run ``fairseq-<command>`` once for each list of arguments, all at once. Returns the first."""
+
+def run(command, *ranks, status=0, gpu=False, prepare=None):
+    """Run ``fairseq-<command>`` once for each list of arguments, all at once. Returns the first.
+
+    Each process first calls ``prepare``, if that is given.
+    """
     with mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1"):
         forkserver.ensure_running()  # a fork could use neither CUDA nor a thread pool
     with tempfile.TemporaryDirectory() as folder:
         logs = [Path(folder, str(rank)) for rank in range(len(ranks))]
-        common = [*PLUGIN, "--log-format", "json"]
+        common = [*PLUGIN, "--log-format", "json", *["--cpu"] * (not gpu)]
+        context = multiprocessing.get_context("spawn") if gpu else _CONTEXT
         processes = [
-            _CONTEXT.Process(target=_main, args=(command, list(map(str, common + arguments)), log))
+            context.Process(
+                target=_main, args=(command, [*map(str, common + arguments)], log, prepare)
+            )
             for arguments, log in zip(ranks, logs, strict=True)
         ]
         for process in processes:
@@ -58,9 +69,11 @@ def run(command, *ranks, status=0):
     return runs[0]
 
 
-def _main(command, arguments, log):
+def _main(command, arguments, log, prepare):
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    if prepare:
+        prepare()
     sys.argv = [f"fairseq-{command}", *arguments]
     import_module(f"fairseq_cli.{command}").cli_main()

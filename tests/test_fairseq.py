@@ -1,9 +1,6 @@
 """Training, fine-tuning and validation through the real fairseq-train and fairseq-validate."""
 
-import csv
 import re
-import socket
-from itertools import product
 
 import numpy as np
 import pytest
@@ -12,51 +9,8 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from graphormer import InputError, load_checkpoint
 
-from .fairseq_runs import TINY, run
-
-GROUPS = ["C", "O", "N", "Cl", "c1ccccc1", "C(=O)O", "C#N"]
-SMILES = [a + "C" * n + b for a, n, b in product(["", "O", "N"], range(1, 8), GROUPS)]
-SPLIT = np.random.default_rng(0).permutation(["train"] * 96 + ["valid"] * 35 + ["test"] * 16)
-
-
-def some_missing(values, every):
-    return np.where(np.arange(len(values)) % every, values, np.nan)
-
-
-LABELS = {
-    "mass": np.array([1e5 + 30.0 * len(s) for s in SMILES]),  # too large for fp16
-    "oxygens": some_missing([s.count("O") / 100 for s in SMILES], 3),
-    "has N": some_missing([float("N" in s) for s in SMILES], 5),
-    "long": some_missing([float(len(s) > 8) for s in SMILES], 4),
-    "count O": some_missing([float(s.count("O")) for s in SMILES], 6),
-    "count N": np.array([float(s.count("N")) for s in SMILES]),
-}
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    with (folder / "table.csv").open("w", newline="") as file:
-        rows = zip(SMILES, SPLIT, *LABELS.values(), strict=True)
-        csv.writer(file).writerows([["smiles", "split", *LABELS], *rows])
-    source = ["--dataset-source", "file", "--dataset-name", folder / "table.csv"]
-    return [*source, "--split-column", "split", "--cache-dir", folder / "cache"]
-
-
-def flags(data, out, *extra, targets="mass,oxygens", arch=("graphormer_paper_slim", *TINY)):
-    return [
-        *(*data, "--target-columns", targets, "--save-dir", out, "--arch", *arch),
-        *("--criterion", "l1_loss", "--optimizer", "adam", "--lr", 0.005),
-        *("--batch-size", 16, "--max-epoch", 1, "--distributed-world-size", 1, *extra),
-    ]
-
-
-def train(*arguments, status=0, **options):
-    return run("train", flags(*arguments, **options), status=status)
-
-
-def validate(checkpoint, *extra, status=0):
-    return run("validate", ["--path", checkpoint, "--batch-size", 6, *extra], status=status)
+from .fairseq_runs import TINY
+from .toy_table import FLAT, LABELS, SMILES, SPLIT, train, train_on_two_ranks, validate, weights
 
 
 def labelled_outputs(checkpoint, split="valid"):
@@ -67,10 +21,6 @@ def labelled_outputs(checkpoint, split="valid"):
         outputs = model(batch).double().numpy()
     columns = [LABELS[name][rows] for name in model.targets.names]
     return [(outputs[~np.isnan(y), task], y[~np.isnan(y)]) for task, y in enumerate(columns)]
-
-
-def weights(checkpoint):
-    return torch.load(checkpoint, weights_only=True)["model"]
 
 
 @pytest.fixture(scope="module")
@@ -257,12 +207,7 @@ def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
     extra += ["--dropout", 0, "--attention-dropout", 0]
     train(data, tmp_path / "one", *extra, "--update-freq", 2)
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        extra += ["--distributed-init-method", f"tcp://127.0.0.1:{free.getsockname()[1]}"]
-    extra += ["--distributed-world-size", 2, "--distributed-no-spawn"]
-    extra += ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
-    ranks = [flags(data, tmp_path / "two", *extra, "--distributed-rank", r) for r in (0, 1)]
-    (stats,) = run("train", *ranks).stats("valid")
+    (stats,) = train_on_two_ranks(data, tmp_path / "two", *extra).stats("valid")
 
     one, two = (tmp_path / name / "checkpoint_last.pt" for name in ("one", "two"))
     torch.testing.assert_close(weights(two), weights(one), atol=1e-6, rtol=0)
@@ -282,6 +227,12 @@ def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
         ([*BINARY[:2], "--best-checkpoint-metric", "auc"], "add --maximize-best-checkpoint-metric"),
         (["--valid-subset", "dev"], "there is no 'dev' split"),
         (["--max-tokens", 10], "--max-tokens 10 cannot hold the largest graph"),
+        (["--precision", "bf16"], "--precision bf16 needs --optimizer flat_adam"),
+        ([*FLAT, "--fp16"], "takes --precision, in place of --fp16"),
+        ([*FLAT, "--precision", "fp16"], "--precision fp16 needs a GPU"),
+        ([*FLAT, "--cuda-graphs", "on"], "--cuda-graphs on needs a GPU"),
+        ([*FLAT, "--zero-sharding", "os"], "need --optimizer adam"),
+        ([*FLAT, "--adam-betas", "0.9"], "--adam-betas"),
         (["--num-classes", 5], "the data has 2 targets"),
         (["--attention-backend", "cuda"], "the CUDA kernel was asked for, but the model is on cpu"),
         (["--pretrained-model-name", "absent.pt"], "cannot load absent.pt: No such file"),

@@ -57,6 +57,7 @@ def test_pretraining_defaults_to_the_papers_recipe_on_all_gpus(script):
         "--arch": "graphormer_paper_base",
         "--dataset-name": "pcqm4m",
         "--lr": "2e-4",
+        "--optimizer": "flat_adam",
         "--warmup-updates": "60000",
         "--total-num-update": "1000000",
         "--batch-size": "128",
@@ -64,16 +65,33 @@ def test_pretraining_defaults_to_the_papers_recipe_on_all_gpus(script):
     }
     flags = script("pretrain.sh", gpus=[V100] * 8)
     assert expected.items() <= flags.items()
-    assert "--fp16" in flags
+    assert "--fp16" not in flags
 
 
-def test_precision_and_ranks_can_be_overridden(script, monkeypatch):
-    gpus = [V100] * 8
-    assert script("pretrain.sh", "--distributed-world-size", 2, gpus=gpus)["--batch-size"] == "512"
-    for flag in ("--cpu", "--amp"):
-        assert "--fp16" not in script("pretrain.sh", flag, gpus=gpus)
+def test_fewer_ranks_share_the_same_batch(script):
+    flags = script("pretrain.sh", "--distributed-world-size", 2, gpus=[V100] * 8)
+    assert flags["--batch-size"] == "512"
+
+
+@pytest.mark.parametrize(
+    ("extra", "optimizer", "fp16"),
+    [
+        (["--cpu"], "flat_adam", False),
+        (["--fp16"], "adam", True),
+        (["--amp"], "adam", False),
+        (["--optimizer", "adam"], "adam", True),
+        (["--optimizer=adam", "--cpu"], "adam", False),
+    ],
+)
+def test_fairseqs_own_mixed_precision_gets_its_own_optimiser(script, extra, optimizer, fp16):
+    flags = script("pretrain.sh", *extra, gpus=[V100])
+    assert (flags["--optimizer"], "--fp16" in flags) == (optimizer, fp16)
+
+
+def test_fp16_no_trains_in_fp32_with_either_optimiser(script, monkeypatch):
     monkeypatch.setenv("FP16", "no")
-    assert "--fp16" not in script("pretrain.sh", gpus=gpus)
+    assert script("pretrain.sh", gpus=[V100])["--precision"] == "fp32"
+    assert not {"--fp16", "--precision"} & {*script("pretrain.sh", "--optimizer=adam", gpus=[V100])}
 
 
 @pytest.mark.parametrize("updates", [["--max-update", 500], ["--max-update=500"]])

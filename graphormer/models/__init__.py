@@ -1,7 +1,7 @@
 """fairseq models. Importing this registers the whole plugin.
 
 ``--user-dir`` imports the modules in this folder. In a checkout it would find neither the tasks nor
-the criterions, which lie beside the package; the model imports the task, and that the criterions.
+the criterions, which lie beside the package; the model imports the task, and that the rest.
 """
 
 from graphormer.models._quiet import quieten_fairseq

@@ -59,6 +59,10 @@ class GraphormerModel(Graphormer, BaseFairseqModel):
         logger.info("starting from the encoder of %s, with a new head", path)
         return model
 
+    def train(self, mode: bool = True) -> Self:
+        """fairseq asks at every update, and a GPU would idle while each module was visited."""
+        return self if mode == self.training else super().train(mode)
+
 
 def _apply_flags(preset: GraphormerConfig, flags: Any) -> GraphormerConfig:
     names = (field.name for field in fields(ModelFlags) if field.name != "_name")

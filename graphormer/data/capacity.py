@@ -1,0 +1,80 @@
+"""Fixed shapes for batches, which CUDA graphs need, and the filler that brings a batch up to one."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graphormer.data.batch import Batch, plan_batches
+
+# Capacities lie this many deviations above the mean batch. Nearly 70% of batches fit the first.
+_DEVIATIONS = (0.5, 2, 6)
+_TRIAL_BATCHES = 200
+_TOKEN_MULTIPLE = 8  # for tensor cores
+
+
+class Capacity(NamedTuple):
+    graphs: int
+    tokens: int
+    pairs: int
+
+    def holds(self, batch: Batch) -> bool:
+        return (
+            len(batch.virtual_tokens) <= self.graphs
+            and len(batch.node_features) < self.tokens  # one is kept for filler
+            and len(batch.distances) <= self.pairs
+        )
+
+
+def plan_capacities(
+    tokens: NDArray[np.int64], max_graphs: int | None, max_tokens: int | None
+) -> list[Capacity]:
+    """A few capacities, smallest first, for random batches of graphs with ``tokens`` tokens each.
+
+    Only their tokens differ, because filler tokens cost as much as real ones, while spare graphs
+    and pairs cost next to nothing. A batch can outgrow the last, but that is very unlikely.
+    """
+    most_graphs = min(max_graphs or len(tokens), len(tokens))
+    most_tokens = min(max_tokens or tokens.sum(), tokens.sum())
+    typical_graphs = min(most_graphs, most_tokens / tokens.mean())
+    drawn = np.random.default_rng(0).choice(tokens, int(_TRIAL_BATCHES * typical_graphs))
+    runs = [drawn[run] for run in plan_batches(drawn, most_graphs, most_tokens)[:-1]]
+    totals = np.array([(len(run), run.sum(), (run**2).sum()) for run in runs])
+    levels = totals.mean(0) + np.outer(_DEVIATIONS, totals.std(0))
+    levels[-1] += (1, tokens.max(), tokens.max() ** 2)  # a rare giant may not have been drawn
+
+    graphs, _, pairs = np.minimum(levels[-1], (most_graphs, most_tokens, (tokens**2).sum()))
+    multiples = np.minimum(levels[:, 1], most_tokens) // _TOKEN_MULTIPLE + 1
+    return [
+        Capacity(int(graphs), int(multiple) * _TOKEN_MULTIPLE, int(pairs))
+        for multiple in np.unique(multiples)
+    ]
+
+
+def fill(batch: Batch, labels: Tensor, capacity: Capacity) -> tuple[Batch, Tensor]:
+    """Add filler, which changes no real graph's output and no gradient.
+
+    Filler tokens and pairs lie past the last offset, where attention ignores them. Filler graphs
+    have no tokens and no labels, and take the last filler token as their virtual node.
+    """
+    graphs, tokens, pairs = capacity
+    filled = Batch(
+        token_offsets=_extend(batch.token_offsets, graphs + 1, len(batch.node_features)),
+        pair_offsets=_extend(batch.pair_offsets, graphs + 1, len(batch.distances)),
+        virtual_tokens=_extend(batch.virtual_tokens, graphs, tokens - 1),
+        node_features=_extend(batch.node_features, tokens),
+        in_degrees=_extend(batch.in_degrees, tokens),
+        out_degrees=_extend(batch.out_degrees, tokens),
+        distances=_extend(batch.distances, pairs),
+        paths=_extend(batch.paths, pairs),
+        kind_features=batch.kind_features,
+    )
+    return filled, _extend(labels, graphs, np.nan)
+
+
+def _extend(rows: Tensor, length: int, value: float = 0) -> Tensor:
+    array = rows.numpy()  # torch would start a pool of threads from the thread that makes batches
+    filler = np.full((length - len(array), *array.shape[1:]), value, array.dtype)
+    return torch.from_numpy(np.concatenate([array, filler]))

@@ -1,0 +1,103 @@
+"""The fast step through the real fairseq-train. On the CPU, the tape stands in for CUDA graphs."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+
+from . import tape
+from .paths import GPU
+from .toy_table import FLAT, train, train_on_two_ranks, validate, weights
+
+NO_DROPOUT = ["--dropout", 0, "--attention-dropout", 0]
+REPLAYED = [*FLAT, "--cuda-graphs", "on"]
+LONG_RUN = [
+    *("--max-update", 200, "--max-epoch", 99, "--criterion", "mse_loss", "--clip-norm", 5),
+    *(
+        "--lr",
+        1e-3,
+        "--fp16-init-scale",
+        4,
+        "--weight-decay",
+        0.01,
+        "--lr-scheduler",
+        "polynomial_decay",
+    ),
+    *("--warmup-updates", 20, "--total-num-update", 200, "--log-interval", 1),
+    *("--adam-eps", 1e-14),  # fairseq's Adam adds it before the bias correction, and torch's after
+    *("--target-columns", "count N,oxygens", "--no-save", "--disable-validation", *NO_DROPOUT),
+]
+
+
+def on(device):
+    return {"gpu": True} if device == "gpu" else {"prepare": tape.install}
+
+
+def last(folder):
+    return weights(folder / "checkpoint_last.pt")
+
+
+@pytest.fixture(scope="module")
+def plain_losses(data, tmp_path_factory):
+    """With fairseq's Adam and PyTorch's attention, in fp32 on the CPU."""
+    extra = [*LONG_RUN, "--attention-backend", "torch"]
+    return np.array(train(data, tmp_path_factory.mktemp("plain"), *extra).each_update("loss"))
+
+
+@pytest.mark.parametrize(
+    ("device", "precision"),
+    [("cpu", "fp32"), ("cpu", "bf16"), *[("gpu", "auto"), ("gpu", "fp16")] * GPU],
+)
+def test_the_fast_step_learns_what_the_plain_one_learns(
+    data, plain_losses, tmp_path, device, precision
+):
+    run = train(data, tmp_path, *LONG_RUN, *REPLAYED, "--precision", precision, **on(device))
+    assert "recorded the step as 3 CUDA graphs" in run.log
+    assert "WARNING" not in run.log
+    losses = np.array(run.each_update("loss"))
+    assert len(losses) == 200
+    # The loss starts at 1, and the log gives it to five places.
+    rounding = {"fp32": 1e-5, "bf16": 2**-7, "fp16": 2**-10}[
+        re.search(r"training in (\w+)", run.log)[1]
+    ]
+    assert abs(losses - plain_losses).mean() < rounding
+    assert abs(losses - plain_losses).max() < 8 * rounding
+    assert losses[-10:].mean() < 0.2 * losses[:10].mean()
+
+
+@pytest.mark.parametrize("device", ["cpu", *["gpu"] * GPU])
+def test_a_resumed_run_ends_like_one_that_never_stopped(data, tmp_path, device):
+    extra = [*REPLAYED, "--precision", "bf16" if device == "cpu" else "auto", "--max-epoch", 3]
+    extra += ["--update-freq", 2, "--compile-layers", "off"]
+    whole = train(data, tmp_path / "whole", *extra, **on(device))
+    for updates in (4, 9):
+        train(data, tmp_path / "parts", *extra, "--max-update", updates, **on(device))
+    torch.testing.assert_close(last(tmp_path / "parts"), last(tmp_path / "whole"), atol=0, rtol=0)
+
+    assert {tensor.dtype for tensor in last(tmp_path / "whole").values()} == {torch.float32}
+    (in_fp32,) = validate(tmp_path / "whole/checkpoint_last.pt").stats("valid")
+    assert whole.stats("valid")[-1]["mae"] == pytest.approx(in_fp32["mae"], rel=0.01)
+
+
+def test_two_ranks_and_two_accumulated_batches_make_the_same_updates(data, tmp_path):
+    # Five batches, so the second rank's last is all filler. A large epsilon keeps Adam from
+    # magnifying the rounding in gradients that should be zero, and makes their scale matter.
+    extra = ["--batch-size", 20, "--adam-eps", 1e-2, "--max-epoch", 2, *NO_DROPOUT]
+    train(data, tmp_path / "one", *extra, *FLAT, "--update-freq", 2)
+    train_on_two_ranks(data, tmp_path / "two", *extra, *REPLAYED, prepare=tape.install)
+    torch.testing.assert_close(last(tmp_path / "two"), last(tmp_path / "one"), atol=1e-6, rtol=0)
+
+
+def test_scoring_the_training_split_leaves_its_filler_out(data, tmp_path):
+    extra = [*REPLAYED, "--valid-subset", "train", "--criterion", "multiclass_cross_entropy"]
+    run = train(data, tmp_path, *extra, "--max-tokens", 150, targets="count O", **on("cpu"))
+    (again,) = validate(tmp_path / "checkpoint_last.pt", "--valid-subset", "train").stats("train")
+    assert f'"train_accuracy": "{again["accuracy"]:g}"' in run.log
+
+
+def test_a_run_is_not_resumed_with_the_other_optimiser(data, tmp_path):
+    train(data, tmp_path)
+    log = train(data, tmp_path, *FLAT, "--max-epoch", 2, status=1).log
+    assert "was not trained with --optimizer flat_adam" in log
+    assert train(data, tmp_path, *FLAT, "--max-epoch", 2, "--reset-optimizer").stats("valid")
