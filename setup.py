@@ -12,6 +12,7 @@ PACKING = Extension(
     ["graphormer/data/_packing.pyx"],
     extra_compile_args=["-O3"],  # vectorises Floyd-Warshall's inner loop
 )
+RDKIT_BINARY = Extension("graphormer.data._rdkit_binary", ["graphormer/data/_rdkit_binary.pyx"])
 CPU_KERNELS = Extension(
     "graphormer.ops._cpu",
     ["graphormer/ops/_cpu.pyx"],
@@ -31,5 +32,5 @@ setup(
         "graphormer.ops": ["*.pyi", "*.pyx"],
         "graphormer.csrc": ["*.cu", "*.cuh", "*.cpp", "*.h", "cpu/*.h"],
     },
-    ext_modules=cythonize([PACKING, CPU_KERNELS], build_dir="build"),
+    ext_modules=cythonize([PACKING, RDKIT_BINARY, CPU_KERNELS], build_dir="build"),
 )

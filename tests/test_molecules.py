@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from ogb.utils import smiles2graph
 from rdkit import Chem, RDConfig
 
 from graphormer import InputError
-from graphormer.data import molecules
+from graphormer.data import _rdkit_binary, features, molecules
 from graphormer.data.batch import batch_from_smiles
 from graphormer.data.molecules import featurise, featurise_in_parallel
 
@@ -32,6 +35,11 @@ UNUSUAL = [
     "N->[Cu+2]",
     "[Mo]$[Mo]",
     "CN(=O)=O",
+    "[13CH3:7]O",
+    "[O-2]",
+    "C1CN->[Cu]<-N1",
+    "C" * 252 + "1CC1",  # the last size at which RDKit writes an atom's number in one byte
+    "C1" + "C" * 300 + "/C=C/C1",
 ]
 OVER_VALENT = "O[Si]123O[Si]3(O1)(O2)O"  # from PCQM4Mv2
 
@@ -53,6 +61,35 @@ def test_features_equal_ogbs_in_order_on_all_cores(readable, monkeypatch):
     assert [index for chunk in chunks for index in chunk.rejected] == [700]
     graphs = [graph for chunk in chunks for graph in as_dicts(chunk.graphs)]
     assert differing_from_ogb(readable, graphs) == []
+
+
+def test_ordinary_molecules_are_read_from_their_bytes_as_rdkit_describes_them(readable):
+    declined = []
+    for text in readable:
+        molecule = Chem.MolFromSmiles(text)
+        if found := _rdkit_binary.read(molecule.ToBinary()):
+            assert all(map(np.array_equal, found, features._ask_rdkit(molecule))), text
+        else:
+            declined.append(text)
+    # If this lists everything, RDKit has a new format: check it, and raise LAST_MINOR_VERSION.
+    assert declined == ["*C", "[13CH3:7]O"]
+
+
+def test_an_untested_format_is_left_to_rdkit(readable, monkeypatch):
+    binary = Chem.MolFromSmiles("CCO").ToBinary()
+    assert _rdkit_binary.read(binary[:12] + b"\x63" + binary[13:]) is None
+    monkeypatch.setattr(_rdkit_binary, "read", lambda _: None)
+    assert differing_from_ogb(UNUSUAL, as_dicts(featurise(UNUSUAL).graphs)) == []
+
+
+@given(at=st.integers(0, 150), byte=st.integers(0, 255), length=st.integers(0, 400))
+def test_damaged_bytes_never_give_a_bond_outside_the_molecule(at, byte, length):
+    binary = bytearray(Chem.MolFromSmiles("C/C=C/c1cc[nH+]cc1[13CH3]").ToBinary())
+    binary[at] = byte
+    if found := _rdkit_binary.read(bytes(binary[:length])):
+        atoms, bonds = found
+        assert length > 150
+        assert bonds[:, :2].max() < len(atoms)
 
 
 def test_leaving_out_the_valence_check_changes_nothing_else(readable, monkeypatch):

@@ -1,69 +1,18 @@
-"""SMILES to graphs, with the features of ogb's ``smiles2graph``, and atoms as written."""
+"""SMILES to graphs, with atoms as written, and a reason for each SMILES that cannot be used."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import joblib
-import numpy as np
 from rdkit import Chem, rdBase
 from rdkit.Chem.Scaffolds import MurckoScaffold
 from tqdm import tqdm
 
+from graphormer.data.features import describe, ogb_graphs
 from graphormer.data.graphs import MAX_NODES, Graphs
 from graphormer.errors import InputError, quote
 
 CHUNK_SIZE = 2048  # molecules in one piece of work for one core
-
-
-class _Categories(dict):
-    """Numbers the values given. Every other value gets the next number."""
-
-    def __init__(self, *values: object) -> None:
-        super().__init__((value, number) for number, value in enumerate(values))
-
-    def __missing__(self, value: object) -> int:
-        return len(self)
-
-
-def _members(enum: type, names: str) -> _Categories:
-    return _Categories(*(getattr(enum, name) for name in names.split()))
-
-
-_ELEMENT = _Categories(*range(1, 119))
-_CHIRALITY = _members(
-    Chem.ChiralType, "CHI_UNSPECIFIED CHI_TETRAHEDRAL_CW CHI_TETRAHEDRAL_CCW CHI_OTHER"
-)
-_DEGREE = _Categories(*range(11))
-_CHARGE = _Categories(*range(-5, 6))
-_HYDROGENS = _Categories(*range(9))
-_RADICALS = _Categories(*range(5))
-_HYBRIDISATION = _members(Chem.HybridizationType, "SP SP2 SP3 SP3D SP3D2")
-_BOND_TYPE = _members(Chem.BondType, "SINGLE DOUBLE TRIPLE AROMATIC")
-_STEREO = _members(Chem.BondStereo, "STEREONONE STEREOZ STEREOE STEREOCIS STEREOTRANS")
-
-
-def _atom_row(atom: Chem.Atom) -> tuple[int, ...]:
-    return (
-        _ELEMENT[atom.GetAtomicNum()],
-        _CHIRALITY[atom.GetChiralTag()],
-        _DEGREE[atom.GetTotalDegree()],
-        _CHARGE[atom.GetFormalCharge()],
-        _HYDROGENS[atom.GetTotalNumHs()],
-        _RADICALS[atom.GetNumRadicalElectrons()],
-        _HYBRIDISATION[atom.GetHybridization()],
-        atom.GetIsAromatic(),
-        atom.IsInRing(),
-    )
-
-
-def _bond_row(bond: Chem.Bond) -> tuple[int, ...]:
-    return (
-        bond.GetBeginAtomIdx(),
-        bond.GetEndAtomIdx(),
-        _BOND_TYPE[bond.GetBondType()],
-        _STEREO[bond.GetStereo()],
-        bond.GetIsConjugated(),
-    )
 
 
 class Featurised(NamedTuple):
@@ -85,9 +34,7 @@ def featurise(
     ``any_valence`` accepts molecules that fail RDKit's valence check. The check has tightened since
     OGB's sets were made, and a benchmark score has to cover all their rows.
     """
-    node_counts, edge_counts, found_scaffolds, rejected = [], [], [], {}
-    atoms: list[int] = []
-    bonds: list[int] = []
+    described, found_scaffolds, rejected = [], [], {}
     with rdBase.BlockLogs():
         for index, text in enumerate(smiles, first_index):
             try:
@@ -95,26 +42,12 @@ def featurise(
             except InputError as error:
                 rejected[index] = str(error)
                 continue
-            node_counts.append(molecule.GetNumAtoms())
-            edge_counts.append(molecule.GetNumBonds())
-            # By number, because RDKit's iterators are written in Python and take as long again.
-            for atom in map(molecule.GetAtomWithIdx, range(node_counts[-1])):
-                atoms += _atom_row(atom)
-            for bond in map(molecule.GetBondWithIdx, range(edge_counts[-1])):
-                bonds += _bond_row(bond)
+            described.append(describe(molecule))
             if scaffolds:
                 found_scaffolds.append(
                     MurckoScaffold.MurckoScaffoldSmiles(mol=molecule, includeChirality=True)
                 )
-    bond_rows = np.array(bonds, np.uint16).reshape(-1, 5)
-    graphs = Graphs.from_arrays(
-        node_counts=node_counts,
-        edge_counts=edge_counts,
-        node_features=np.array(atoms, np.uint8).reshape(-1, 9),
-        edges=bond_rows[:, :2],
-        edge_features=bond_rows[:, 2:],
-    )
-    return Featurised(graphs, rejected, found_scaffolds)
+    return Featurised(ogb_graphs(described), rejected, found_scaffolds)
 
 
 def featurise_in_parallel(smiles: Sequence[str], **options: int) -> Iterator[Featurised]:
