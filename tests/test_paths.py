@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from graphormer import InputError
 from graphormer.data.batch import UNREACHABLE, VIRTUAL, batch_from_smiles, pack, plan_batches
 
-from .helpers import graphs_from
+from .helpers import graphs_from, random_digraph
 from .reference import shortest_paths
 
 
@@ -144,3 +144,14 @@ def test_planned_batches_cover_every_graph_and_are_as_full_as_the_limits_allow(
 def test_a_graph_over_max_tokens_is_refused_and_not_dropped():
     with pytest.raises(InputError, match="at least 41"):
         plan_batches(np.array([5, 41, 7]), None, 40)
+
+
+def test_a_batch_packed_by_several_threads_is_the_same(monkeypatch):
+    random = np.random.default_rng(0)
+    graphs = graphs_from([random_digraph(random, n) for n in random.integers(0, 12, 30)])
+    rows = random.choice(30, 50)
+    whole = pack(graphs, rows, 5)
+    monkeypatch.setattr("graphormer.data.batch._GRAPHS_PER_PIECE", 7)
+    for found, expected in zip(pack(graphs, rows, 5), whole, strict=True):
+        assert found.dtype == expected.dtype
+        assert found.equal(expected)

@@ -77,24 +77,31 @@ cdef void write_pairs(
     const Tables* t, Py_ssize_t hops, int16_t* distances, uint8_t* paths
 ) noexcept nogil:
     """Write the graph's (nodes + 1)² pairs, with the virtual node first. ``paths`` is zeroed."""
-    cdef Py_ssize_t i, j, hop, pair, here, there, tokens = t.nodes + 1
-    cdef int16_t distance
+    cdef Py_ssize_t i, j, hop, nodes = t.nodes, stride = t.stride, tokens = nodes + 1
+    cdef const uint8_t* edge
+    cdef const int16_t* distance
+    cdef const int16_t* successor
+    cdef uint8_t* from_i
 
     for i in range(tokens):
         distances[i] = distances[i * tokens] = _VIRTUAL
-    for i in range(t.nodes):
-        for j in range(t.nodes):
-            pair = (i + 1) * tokens + j + 1
-            distance = t.distance[i * t.stride + j]
-            if distance == FAR:
-                distances[pair] = _UNREACHABLE
-                continue
-            distances[pair] = distance
-            here = i
-            for hop in range(min(distance, hops)):
-                there = t.successor[here * t.stride + j]
-                paths[pair * hops + hop] = t.edge[here * t.stride + there]
-                here = there
+    distances += tokens + 1  # past the virtual node's row and column
+    paths += (tokens + 1) * hops
+    for i in range(nodes):
+        edge, from_i = t.edge + i * stride, paths + i * tokens * hops
+        distance, successor = t.distance + i * stride, t.successor + i * stride
+        for j in range(nodes):
+            distances[i * tokens + j] = _UNREACHABLE if distance[j] == FAR else distance[j]
+            from_i[j * hops] = edge[successor[j]]
+        from_i[i * hops] = 0  # even if there is a loop
+
+    # After its first edge, a path is its successor's. Where there is none, the successor is j,
+    # whose path is empty. Walking each path instead would mispredict a branch for each pair.
+    for hop in range(1, hops):
+        for i in range(nodes):
+            successor, from_i = t.successor + i * stride, paths + i * tokens * hops
+            for j in range(nodes):
+                from_i[j * hops + hop] = paths[(successor[j] * tokens + j) * hops + hop - 1]
 
 
 def pack(graphs, const int64_t[::1] rows, Py_ssize_t hops, Py_ssize_t max_nodes):

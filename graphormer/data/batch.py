@@ -1,6 +1,8 @@
 """Packed batches: graphs laid end to end, with no padding."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from graphormer.data.graphs import MAX_NODES, Graphs, offsets_of
 from graphormer.errors import InputError, listing
 
 __all__ = ["UNREACHABLE", "VIRTUAL", "Batch", "batch_from_smiles", "pack", "plan_batches"]
+
+_GRAPHS_PER_PIECE = 1024
 
 
 class Batch(NamedTuple):
@@ -42,10 +46,26 @@ def pack(graphs: Graphs, rows: ArrayLike, hops: int) -> Batch:
     """Find the shortest paths in some ``rows`` of ``graphs``, and keep ``hops`` edges of each."""
     rows = np.asarray(rows, dtype=np.int64)
     order = np.argsort(-graphs.node_counts(rows), kind="stable")
-    arrays = _packing.pack(graphs, rows[order], hops, MAX_NODES)
+    arrays = _pack_in_pieces(graphs, rows[order], hops)
     arrays["virtual_tokens"] = arrays["token_offsets"][np.argsort(order)]
     arrays["kind_features"] = np.array(graphs.kind_features)
     return Batch(**{name: torch.from_numpy(array) for name, array in arrays.items()})
+
+
+def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], hops: int) -> dict[str, NDArray]:
+    """Threads share a large batch, because one core packs no faster than a GPU predicts."""
+    pack_piece = partial(_packing.pack, graphs, hops=hops, max_nodes=MAX_NODES)
+    if len(rows) <= _GRAPHS_PER_PIECE:
+        return pack_piece(rows)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        cuts = range(_GRAPHS_PER_PIECE, len(rows), _GRAPHS_PER_PIECE)
+        pieces = list(pool.map(pack_piece, np.split(rows, cuts)))
+    return {
+        name: offsets_of(np.concatenate([np.diff(piece[name]) for piece in pieces]))
+        if name.endswith("offsets")
+        else np.concatenate([piece[name] for piece in pieces])
+        for name in pieces[0]
+    }
 
 
 def plan_batches(

@@ -1,4 +1,4 @@
-"""Fixed shapes for batches, which CUDA graphs need, and the filler that brings a batch up to one."""
+"""The fixed shapes that CUDA graphs need, and the filler that brings a batch up to one."""
 
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ def plan_capacities(
     and pairs cost next to nothing. A batch can outgrow the last, but that is very unlikely.
     """
     most_graphs = min(max_graphs or len(tokens), len(tokens))
-    most_tokens = min(max_tokens or tokens.sum(), tokens.sum())
+    most_tokens = int(min(max_tokens or tokens.sum(), tokens.sum()))
     typical_graphs = min(most_graphs, most_tokens / tokens.mean())
     drawn = np.random.default_rng(0).choice(tokens, int(_TRIAL_BATCHES * typical_graphs))
     runs = [drawn[run] for run in plan_batches(drawn, most_graphs, most_tokens)[:-1]]
@@ -45,7 +45,7 @@ def plan_capacities(
     levels = totals.mean(0) + np.outer(_DEVIATIONS, totals.std(0))
     levels[-1] += (1, tokens.max(), tokens.max() ** 2)  # a rare giant may not have been drawn
 
-    graphs, _, pairs = np.minimum(levels[-1], (most_graphs, most_tokens, (tokens**2).sum()))
+    graphs, _, pairs = np.minimum(levels[-1], (most_graphs, most_tokens, int(tokens @ tokens)))
     multiples = np.minimum(levels[:, 1], most_tokens) // _TOKEN_MULTIPLE + 1
     return [
         Capacity(int(graphs), int(multiple) * _TOKEN_MULTIPLE, int(pairs))
