@@ -16,6 +16,6 @@ python "$root/scripts/example_data.py" .
 installed=(--user-dir "$(graphormer path)" --task graph_prediction --batch-size 64)
 fairseq-train "${installed[@]}" --arch graphormer_slim --encoder-layers 2 --criterion l1_loss \
   --dataset-source file --dataset-name activity.csv --target-columns activity \
-  --split-method random --optimizer adam --lr 1e-3 --max-epoch 1
+  --split-method random --optimizer flat_adam --lr 1e-3 --max-epoch 1
 fairseq-validate "${installed[@]}" --path checkpoints/checkpoint_best.pt --valid-subset test
 python -c 'from graphormer.ops.build import build_kernel; build_kernel([90]); print("kernel built")'

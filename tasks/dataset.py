@@ -54,10 +54,11 @@ class GraphDataset(FairseqDataset):
         data, layout = bundle(batch, labels)
         return {"data": data, "layout": layout, **counts}
 
-    def trials(self) -> list[tuple[Tensor, Layout]]:
+    def trials(self, max_graphs: int | None) -> list[tuple[Tensor, Layout]]:
         """A few real graphs for the fast step to check itself on, once for each capacity."""
-        for count in range(_TRIAL_GRAPHS, -1, -1):
-            batch, labels = self._pack(self.rows[:count])
+        rows = self.rows[np.argsort(self.sizes[:_TRIAL_GRAPHS], kind="stable")][:max_graphs]
+        for count in range(len(rows), -1, -1):
+            batch, labels = self._pack(rows[:count])
             if all(capacity.holds(batch) for capacity in self.capacities):
                 break
         filled = [fill(batch, labels, capacity) for capacity in self.capacities]

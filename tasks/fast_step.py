@@ -55,7 +55,8 @@ def build_step(
     logger.info("training in %s%s", precision, "" if precision == "fp32" else ", with fp32 weights")
     optimizer.scales_loss = precision == "fp16"
     step = Step(model, optimizer.flat, criterion.loss, _DTYPES[precision])
-    trials = [(data.to(optimizer.flat.values.device), layout) for data, layout in dataset.trials()]
+    device = optimizer.flat.values.device
+    trials = [(data.to(device), layout) for data, layout in dataset.trials(cfg.batch_size)]
     if _is_on(cfg.compile_layers, _has_gpu(cfg)):
         step.fuse(trials[0])
     if uses_cuda_graphs(cfg):

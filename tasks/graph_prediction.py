@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fairseq.criterions import CRITERION_REGISTRY
-from fairseq.tasks import FairseqTask, register_task
 from fairseq.logging import metrics
+from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
 from graphormer.checkpoint import DESCRIPTION_KEY, describe, read_description

@@ -53,8 +53,8 @@ def check_resumable(cfg: GraphPredictionConfig, model: Graphormer, origin: dict[
         )
     if was_flat != (cfg.optimizer_name == FLAT_ADAM) and not cfg.reset_optimizer:
         raise InputError(
-            f"{last_checkpoint} was {'' if was_flat else 'not '}trained with --optimizer {FLAT_ADAM}. "
-            "Give the --optimizer and precision that it had, or choose another --save-dir"
+            f"{last_checkpoint} was {'' if was_flat else 'not '}trained with --optimizer "
+            f"{FLAT_ADAM}. Give the --optimizer that it had, or choose another --save-dir"
         )
 
 

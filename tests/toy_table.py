@@ -1,6 +1,7 @@
 """A small table with every kind of label, as the fixture ``data``, and commands that use it."""
 
 import csv
+import os
 import socket
 from itertools import product
 
@@ -37,7 +38,8 @@ def data(tmp_path_factory):
         rows = zip(SMILES, SPLIT, *LABELS.values(), strict=True)
         csv.writer(file).writerows([["smiles", "split", *LABELS], *rows])
     source = ["--dataset-source", "file", "--dataset-name", folder / "table.csv"]
-    return [*source, "--split-column", "split", "--cache-dir", folder / "cache"]
+    cache = os.environ.get("GRAPHORMER_TEST_STORES", folder / "cache")  # for want of RDKit
+    return [*source, "--split-column", "split", "--cache-dir", cache]
 
 
 def flags(data, out, *extra, targets="mass,oxygens", arch=("graphormer_paper_slim", *TINY)):

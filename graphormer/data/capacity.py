@@ -9,8 +9,9 @@ from torch import Tensor
 
 from graphormer.data.batch import Batch, plan_batches
 
-# Capacities lie this many deviations above the mean batch. Nearly 70% of batches fit the first.
-_DEVIATIONS = (0.5, 2, 6)
+# How many deviations above the mean batch each capacity's graphs, tokens and pairs lie. Tokens are
+# tightest, because a filler token costs as much as a real one; spare graphs and pairs cost little.
+_DEVIATIONS = [(6, 0.5, 2), (6, 2, 4), (6, 6, 6)]
 _TRIAL_BATCHES = 200
 _TOKEN_MULTIPLE = 8  # for tensor cores
 
@@ -33,8 +34,7 @@ def plan_capacities(
 ) -> list[Capacity]:
     """A few capacities, smallest first, for random batches of graphs with ``tokens`` tokens each.
 
-    Only their tokens differ, because filler tokens cost as much as real ones, while spare graphs
-    and pairs cost next to nothing. A batch can outgrow the last, but that is very unlikely.
+    A batch can outgrow the last, but that is very unlikely.
     """
     most_graphs = min(max_graphs or len(tokens), len(tokens))
     most_tokens = int(min(max_tokens or tokens.sum(), tokens.sum()))
@@ -42,15 +42,11 @@ def plan_capacities(
     drawn = np.random.default_rng(0).choice(tokens, int(_TRIAL_BATCHES * typical_graphs))
     runs = [drawn[run] for run in plan_batches(drawn, most_graphs, most_tokens)[:-1]]
     totals = np.array([(len(run), run.sum(), (run**2).sum()) for run in runs])
-    levels = totals.mean(0) + np.outer(_DEVIATIONS, totals.std(0))
+    levels = totals.mean(0) + np.array(_DEVIATIONS) * totals.std(0)
     levels[-1] += (1, tokens.max(), tokens.max() ** 2)  # a rare giant may not have been drawn
-
-    graphs, _, pairs = np.minimum(levels[-1], (most_graphs, most_tokens, int(tokens @ tokens)))
-    multiples = np.minimum(levels[:, 1], most_tokens) // _TOKEN_MULTIPLE + 1
-    return [
-        Capacity(int(graphs), int(multiple) * _TOKEN_MULTIPLE, int(pairs))
-        for multiple in np.unique(multiples)
-    ]
+    levels = np.minimum(levels, (most_graphs, most_tokens, int(tokens @ tokens))).astype(np.int64)
+    levels[:, 1] += _TOKEN_MULTIPLE - levels[:, 1] % _TOKEN_MULTIPLE
+    return [Capacity(*level) for level in np.unique(levels, axis=0).tolist()]
 
 
 def fill(batch: Batch, labels: Tensor, capacity: Capacity) -> tuple[Batch, Tensor]:

@@ -15,21 +15,30 @@ heads_first = False
 
 
 def attention(qkv: Tensor, *problem: Any) -> tuple[Tensor, Tensor]:
+    real_tokens, arguments = _checked(qkv, *problem)
     out = torch.empty(len(qkv), *qkv.shape[2:], dtype=torch.float32)
-    log_sum = out.new_empty(out.shape[:2])
-    _attend(qkv, *problem, results={"out": out, "log_sum": log_sum})
+    log_sum = out.new_zeros(out.shape[:2])
+    out[real_tokens:] = 0
+    _cpu.attention(*arguments, log_sum=log_sum.numpy(), out=out.numpy())
     return out.to(qkv.dtype), log_sum
 
 
 def attention_backward(
     grad_bias: Tensor, grad_out: Tensor, out: Tensor, log_sum: Tensor, qkv: Tensor, *problem: Any
 ) -> Tensor:
+    real_tokens, arguments = _checked(qkv, *problem)
     shapes = (grad_bias.shape, grad_out.shape, log_sum.shape)
     if shapes != (problem[0].shape, qkv[:, 0].shape, qkv[:, 0, :, 0].shape):
         raise ValueError("the gradients do not match qkv and the bias")
     grad_qkv, total = torch.empty(qkv.shape, dtype=torch.float32), grad_bias.contiguous()
-    given = {"grad_bias": total.numpy(), "grad_out": _fp32(grad_out), "log_sum": _fp32(log_sum)}
-    _attend(qkv, *problem, results={"grad_qkv": grad_qkv}, **given)
+    grad_qkv[real_tokens:] = 0
+    _cpu.attention(
+        *arguments,
+        log_sum=_fp32(log_sum),
+        grad_out=_fp32(grad_out),
+        grad_qkv=grad_qkv.numpy(),
+        grad_bias=total.numpy(),
+    )
     grad_bias.copy_(total)  # nothing to do, unless it lies heads first
     return grad_qkv.to(qkv.dtype)
 
@@ -48,30 +57,22 @@ def lookup_backward(
     return grad.to(grad_out.dtype)
 
 
-def _attend(
+def _checked(
     qkv: Tensor,
     bias: Tensor,
     token_offsets: Tensor,
     pair_offsets: Tensor,
     seed: Tensor | None,
     dropout: float,
-    results: dict[str, Tensor],
-    **given: NDArray[np.float32],
-) -> None:
-    real_tokens = graph_sizes(qkv, bias, token_offsets, pair_offsets).sum()
-    arrays = {name: result.numpy() for name, result in results.items()}
-    for array in arrays.values():
-        array[real_tokens:] = 0
-    _cpu.attention(
-        _fp32(qkv),
-        _fp32(bias),
-        _array(token_offsets),
-        _array(pair_offsets),
+) -> tuple[int, tuple[NDArray, NDArray, NDArray, NDArray, int, float, int]]:
+    """The number of tokens before the filler, and the arguments that both passes take."""
+    real_tokens = int(graph_sizes(qkv, bias, token_offsets, pair_offsets).sum())
+    arrays = _fp32(qkv), _fp32(bias), _array(token_offsets), _array(pair_offsets)
+    return real_tokens, (
+        *arrays,
         0 if seed is None else int(seed),
         dropout,
         torch.get_num_threads(),
-        **arrays,
-        **given,
     )
 
 

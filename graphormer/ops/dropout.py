@@ -1,4 +1,4 @@
-"""Dropout from a hash of one seed, which on a CPU is ten times as fast as a draw for each value."""
+"""Dropout from a hash of one seed, which on a CPU is much faster than a draw for each value."""
 
 import torch
 from torch import Tensor, nn

@@ -15,7 +15,8 @@ class FlatParameters:
     """Moves parameters into ``values``, and their gradients into ``grads``, leaving them as views.
 
     Those whose sizes are multiples of 64 come first, then multiples of 32, and so on. That aligns
-    every weight matrix for tensor cores, without gaps. Checkpoints hold Adam's moments in this order.
+    every weight matrix for tensor cores, without gaps. Checkpoints hold Adam's moments in this
+    order, so it must not change.
     """
 
     def __init__(self, parameters: Iterable[nn.Parameter]) -> None:

@@ -8,7 +8,7 @@ from graphormer.ops.attention import SharedBias
 
 
 class _UncompiledAttention(MultiHeadAttention):
-    """It has nothing to fuse, and only outside the compiler can layers share the bias's gradient."""
+    """It has nothing to fuse, and only uncompiled can the layers share the bias's gradient."""
 
     @torch.compiler.disable
     def forward(self, h: Tensor, bias: SharedBias) -> Tensor:

@@ -29,7 +29,9 @@ class Step:
     trial batches, and if they differ it warns and changes nothing.
     """
 
-    def __init__(self, model: Graphormer, flat: FlatParameters, loss: Loss, dtype: torch.dtype):
+    def __init__(
+        self, model: Graphormer, flat: FlatParameters, loss: Loss, dtype: torch.dtype
+    ) -> None:
         self._flat, self._loss = flat, loss
         self._weights = flat.values.to(dtype)  # in fp32, the same tensor
         self._replicate = partial(flat.replica, model, self._weights)
