@@ -36,7 +36,8 @@ def main() -> None:
             quick = ("--compile-layers", "off", "--cuda-graphs", "off", "--no-save-optimizer-state")
             train(preset, Path(folder), *quick, batch=8, steps=0, **data)
             checkpoint = Path(folder, "checkpoint_last.pt")
-            flags = ("--valid-subset", "all", *["--fp16"] * GPU)
+            # With a longer buffer, batches made during start-up would flatter the rate.
+            flags = ("--valid-subset", "all", "--data-buffer-size", 1, *["--fp16"] * GPU)
             ours, padded = (
                 run("validate.sh", path, *flags, batch=batch, steps=args.steps, **data)
                 for path in (checkpoint, as_padded(checkpoint, preset))

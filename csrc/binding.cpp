@@ -56,7 +56,9 @@ class Call {
   }
 
   static void* stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
-  static void launched(const char* error) { TORCH_CHECK(!error, "a kernel did not launch: ", error); }
+  static void launched(const char* error) {
+    TORCH_CHECK(!error, "a kernel did not launch: ", error);
+  }
 
  private:
   at::Device device_;
@@ -101,7 +103,8 @@ Attention describe_attention(Call& call, const Tensor& qkv, const Tensor& bias,
     p.bias = call.input("bias", bias, type, {p.pairs, p.heads});
     p.pair_stride = p.heads, p.head_stride = 1;
   }
-  p.token_offsets = call.input<long long>("token_offsets", token_offsets, at::kLong, {p.graphs + 1});
+  p.token_offsets =
+      call.input<long long>("token_offsets", token_offsets, at::kLong, {p.graphs + 1});
   p.pair_offsets = call.input<long long>("pair_offsets", pair_offsets, at::kLong, {p.graphs + 1});
   p.seed = seed ? call.input<int>("seed", *seed, at::kInt, {1}) : nullptr;
   p.drop_below = static_cast<int64_t>(std::ldexp(dropout, 32)) + INT_MIN;
@@ -111,9 +114,11 @@ Attention describe_attention(Call& call, const Tensor& qkv, const Tensor& bias,
 
 std::tuple<Tensor, Tensor> attention(const Tensor& qkv, const Tensor& bias,
                                      const Tensor& token_offsets, const Tensor& pair_offsets,
-                                     const std::optional<Tensor>& seed, double dropout, bool tiles) {
+                                     const std::optional<Tensor>& seed, double dropout,
+                                     bool tiles) {
   Call call(qkv);
-  Attention p = describe_attention(call, qkv, bias, token_offsets, pair_offsets, seed, dropout, tiles);
+  Attention p =
+      describe_attention(call, qkv, bias, token_offsets, pair_offsets, seed, dropout, tiles);
   const Tensor out = qkv.new_empty({p.tokens, p.heads, p.head_size});
   const Tensor log_sum = qkv.new_empty({p.tokens, p.heads}, qkv.options().dtype(at::kFloat));
   p.out = out.data_ptr();
@@ -127,7 +132,8 @@ Tensor attention_backward(const Tensor& grad_bias, const Tensor& grad_out, const
                           const Tensor& token_offsets, const Tensor& pair_offsets,
                           const std::optional<Tensor>& seed, double dropout, bool tiles) {
   Call call(qkv);
-  Attention p = describe_attention(call, qkv, bias, token_offsets, pair_offsets, seed, dropout, tiles);
+  Attention p =
+      describe_attention(call, qkv, bias, token_offsets, pair_offsets, seed, dropout, tiles);
   const at::ScalarType type = qkv.scalar_type();
   p.grad_out = call.input("grad_out", grad_out, type, {p.tokens, p.heads, p.head_size});
   p.out = call.input("out", out, type, {p.tokens, p.heads, p.head_size});
@@ -165,7 +171,8 @@ Lookup describe_lookup(Call& call, const Tensor& values, const Tensor& indices, 
   return p;
 }
 
-Tensor lookup(const Tensor& table, const Tensor& indices, int64_t first_row, int64_t rows_per_term) {
+Tensor lookup(const Tensor& table, const Tensor& indices, int64_t first_row,
+              int64_t rows_per_term) {
   Call call(table);
   Lookup p = describe_lookup(call, table, indices, table.size(0), first_row, rows_per_term);
   p.table = call.input("table", table, table.scalar_type(), {p.rows, p.columns});
@@ -177,13 +184,15 @@ Tensor lookup(const Tensor& table, const Tensor& indices, int64_t first_row, int
 
 Tensor lookup_backward(const Tensor& grad_out, const Tensor& indices, int64_t rows,
                        int64_t first_row, int64_t rows_per_term) {
-  // More parts mean more threads, but more tables to clear and to sum.
-  constexpr int64_t kItemsPerPart = 128, kMostValues = 1 << 24;
   Call call(grad_out);
   Lookup p = describe_lookup(call, grad_out, indices, rows, first_row, rows_per_term);
   p.grad_out = call.input("grad_out", grad_out, grad_out.scalar_type(), {p.items, p.columns});
-  const int64_t most_parts = kMostValues / (std::max<int64_t>(rows, p.terms) * p.columns + 1);
-  p.parts = std::max<int64_t>(1, std::min<int64_t>(p.items / kItemsPerPart, most_parts));
+  // A thread's time goes as items / parts, and that of clearing and summing the tables as parts *
+  // their size. Their sum is least where they are equal.
+  constexpr double kValuesPerItem = 1e4;  // a GPU clears and sums while a thread takes one item
+  const double table_size = std::max<int64_t>(rows, p.terms) * p.columns + 1;
+  const double best = std::sqrt(kValuesPerItem * p.items / table_size);
+  p.parts = std::max(1.0, std::min({best, p.items / 32.0, kMaxValues / table_size}));
   const Tensor tables =
       grad_out.new_zeros({p.parts, p.rows, p.columns}, grad_out.options().dtype(at::kFloat));
   p.grad_tables = tables.data_ptr<float>();

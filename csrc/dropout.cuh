@@ -1,5 +1,5 @@
-// Dropout without a stored mask: each weight's fate is a hash of the seed and its place in the bias.
-// graphormer/ops/torch_path.py and cpu/dropout.h compute the same hash.
+// Dropout without a stored mask: each weight's fate is a hash of the seed and its place in the
+// bias. graphormer/ops/torch_path.py and cpu/dropout.h compute the same hash.
 #pragma once
 
 #include "problem.h"

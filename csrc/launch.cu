@@ -88,19 +88,25 @@ const char* launch_forward(const Attention& p, bool tiles, void* stream) {
 }
 
 const char* launch_backward(const Attention& p, bool tiles, void* stream) {
-  if (tiles) return launch(tile_kernels(p.dtype, p.head_size).backward, tiles::blocks(p), p, stream);
+  if (tiles) {
+    return launch(tile_kernels(p.dtype, p.head_size).backward, tiles::blocks(p), p, stream);
+  }
   const RowKernels kernels = row_kernels(p);
   const char* error = launch(kernels.backward_queries, rows::blocks(p), p, stream);
   return error ? error : launch(kernels.backward_keys, rows::blocks(p), p, stream);
 }
 
 const char* launch_forward(const Lookup& p, void* stream) {
-  const auto choose = [](auto scalar) -> Kernel<Lookup> { return lookup::forward<decltype(scalar)>; };
+  const auto choose = [](auto scalar) -> Kernel<Lookup> {
+    return lookup::forward<decltype(scalar)>;
+  };
   return launch(for_type(p.dtype, choose), lookup::forward_blocks(p), p, stream);
 }
 
 const char* launch_backward(const Lookup& p, void* stream) {
-  const auto choose = [](auto scalar) -> Kernel<Lookup> { return lookup::backward<decltype(scalar)>; };
+  const auto choose = [](auto scalar) -> Kernel<Lookup> {
+    return lookup::backward<decltype(scalar)>;
+  };
   return launch(for_type(p.dtype, choose), lookup::backward_blocks(p), p, stream);
 }
 

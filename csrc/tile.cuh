@@ -44,7 +44,8 @@ struct Sums {
 
   // Adds a b^T.
   template <typename T, int kInner>
-  __device__ Sums& add(const Matrix<T, kTileRows, kInner>& a, const Matrix<T, kColumns, kInner>& b) {
+  __device__ Sums& add(const Matrix<T, kTileRows, kInner>& a,
+                       const Matrix<T, kColumns, kInner>& b) {
 #pragma unroll
     for (int k = 0; k < kInner / 8; k += 2) {
 #pragma unroll
@@ -129,7 +130,8 @@ struct TileFormat {
 #pragma unroll
       for (int w = 0; w < kWidth / (4 * kPerWord); ++w) {
         const unsigned word = 4 * w + threadIdx.x % 4;
-        if (token < stop && word < words) visit(index(token) * words + word, half, w * kBlocksPerWord);
+        if (token < stop && word < words)
+          visit(index(token) * words + word, half, w * kBlocksPerWord);
       }
     }
   }

@@ -67,11 +67,12 @@ constexpr bool kIsHalf = false;
 template <>
 constexpr bool kIsHalf<__half> = true;
 
-#define GRAPHORMER_MMA(type)                                                                     \
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                    \
-               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                 \
-               : "+f"(c0[0]), "+f"(c0[1]), "+f"(c1[0]), "+f"(c1[1])                              \
-               : "r"(a00.bits), "r"(a10.bits), "r"(a01.bits), "r"(a11.bits), "r"(b0.bits),       \
+#define GRAPHORMER_MMA(type)                                                               \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                      \
+               ".f32 "                                                                     \
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"           \
+               : "+f"(c0[0]), "+f"(c0[1]), "+f"(c1[0]), "+f"(c1[1])                        \
+               : "r"(a00.bits), "r"(a10.bits), "r"(a01.bits), "r"(a11.bits), "r"(b0.bits), \
                  "r"(b1.bits))
 
 template <typename T>

@@ -26,3 +26,8 @@ def listing(items: Sequence[str], most: int = 10) -> str:
 def quote(text: str, most: int = 60) -> str:
     """The user's text, cut short and with control characters escaped, to go in a message."""
     return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def gist(error: Exception) -> str:
+    """The first paragraph of a library's error, on one line."""
+    return " ".join(str(error).strip().split("\n\n")[0].split())[:400]

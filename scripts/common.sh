@@ -55,16 +55,16 @@ train() {
   ((gpus)) || device+=(--cpu)
 
   # The fast step, unless fairseq's own mixed precision or another optimiser is asked for.
-  [[ " $* " =~ \ --((memory-efficient-)?(fp16|bf16)|amp)\  ]] && optimizer=adam
+  [[ " $* " =~ \ --((memory-efficient-)?fp16|amp)\  ]] && optimizer=adam
   optimizer=$(flag_value --optimizer $optimizer "$@")
   if [[ ${FP16-} == no ]]; then
     [[ $optimizer != flat_adam ]] || device+=(--precision fp32)
-  elif ((gpus)) && [[ $optimizer != flat_adam && ! " $* " =~ \ --(amp|bf16)\  ]]; then
+  elif ((gpus)) && [[ $optimizer != flat_adam && " $* " != *" --amp "* ]]; then
     device+=(--fp16)
   fi
 
   fairseq-train "${plugin[@]}" "${device[@]}" "${best[@]}" --no-epoch-checkpoints \
-    --optimizer "$optimizer" --adam-betas '(0.9, 0.999)' --adam-eps 1e-8 --clip-norm 5 \
+    --optimizer "$optimizer" --clip-norm 5 \
     --lr-scheduler polynomial_decay --end-learning-rate 1e-9 --max-update "$updates" \
     --warmup-updates $((updates * warmup_percent / 100)) --total-num-update "$updates" "$@"
 }

@@ -57,13 +57,14 @@ pipeline() {
     scripts/validate.sh $run/finetuned/checkpoint_best.pt --attention-backend cuda
 }
 
-# Correctness, all at once. The first to need the kernels builds them, and the others wait.
-check operators run_tests "${operators[@]}" -k gpu &
+# Correctness, all at once.
 check v100 v100_code &
+check build python -c 'from graphormer.ops.build import load_kernel; load_kernel()'
+check operators run_tests "${operators[@]}" -k gpu &
 check sanitizer sanitizer &
 check step run_tests tests/test_step.py -k gpu &
-for name in "learns and auto" "learns and fp16" resumed; do
-  check "fast training ($name)" run_tests tests/test_fast_training.py -k "gpu and $name" &
+for name in "learns and auto" "learns and fp16" "(resumed or overflow)"; do
+  check "fast training: $name" run_tests tests/test_fast_training.py -k "gpu and $name" &
 done
 check pipeline pipeline &
 wait

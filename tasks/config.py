@@ -21,6 +21,8 @@ Backend: Any = ChoiceEnum(list(BACKENDS))
 Precision: Any = ChoiceEnum(["auto", "fp32", "bf16", "fp16"])
 Switch: Any = ChoiceEnum(["auto", "on", "off"])
 
+OLD_OPTIMIZER = "old"  # stands for any that fairseq configures with a Namespace, such as sgd
+
 
 def option(default: Any, description: str) -> Any:
     return field(default=default, metadata={"help": description})
@@ -55,10 +57,11 @@ class GraphPredictionConfig(FairseqDataclass):
 
     # Copies of fairseq's own options.
     criterion_name: str = II("criterion._name")
-    optimizer_name: str = II("oc.select:optimizer._name,unknown")  # old optimisers have no config
+    optimizer_name: str = II(f"oc.select:optimizer._name,{OLD_OPTIMIZER}")
     cpu: bool = II("common.cpu")
     fp16: bool = II("common.fp16")
     bf16: bool = II("common.bf16")
+    fp16_no_flatten_grads: bool = II("common.fp16_no_flatten_grads")
     amp: bool = II("common.amp")
     ddp_backend: str = II("distributed_training.ddp_backend")
     zero_sharding: str = II("distributed_training.zero_sharding")
@@ -68,6 +71,7 @@ class GraphPredictionConfig(FairseqDataclass):
     train_subset: str = II("dataset.train_subset")
     valid_subset: str = II("dataset.valid_subset")
     save_dir: str = II("checkpoint.save_dir")
+    checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
     reset_optimizer: bool = II("checkpoint.reset_optimizer")
     best_checkpoint_metric: str = II("checkpoint.best_checkpoint_metric")
     maximize_best_checkpoint_metric: bool = II("checkpoint.maximize_best_checkpoint_metric")

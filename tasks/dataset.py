@@ -13,8 +13,6 @@ from graphormer.data.bundle import Layout, bundle
 from graphormer.data.capacity import Capacity, fill
 from graphormer.data.store import Store
 
-_TRIAL_GRAPHS = 32
-
 
 class GraphDataset(FairseqDataset):
     """An item is only a row number. ``collater`` makes the whole batch in one call."""
@@ -54,13 +52,15 @@ class GraphDataset(FairseqDataset):
         data, layout = bundle(batch, labels)
         return {"data": data, "layout": layout, **counts}
 
-    def trials(self, max_graphs: int | None) -> list[tuple[Tensor, Layout]]:
-        """A few real graphs for the fast step to check itself on, once for each capacity."""
-        rows = self.rows[np.argsort(self.sizes[:_TRIAL_GRAPHS], kind="stable")][:max_graphs]
-        for count in range(len(rows), -1, -1):
-            batch, labels = self._pack(rows[:count])
-            if all(capacity.holds(batch) for capacity in self.capacities):
-                break
+    def trials(self, max_graphs: int | None, max_tokens: int | None) -> list[tuple[Tensor, Layout]]:
+        """A typical batch for the fast step to check itself on, once for each capacity."""
+        most = min(len(self), max_graphs or max_tokens or len(self))
+        drawn = np.random.default_rng(0).choice(len(self), most, replace=False)
+        drawn = drawn[plan_batches(self.sizes[drawn], max_graphs, max_tokens)[0]]
+        rows = self.rows[drawn[np.argsort(self.sizes[drawn], kind="stable")]]
+        batch, labels = self._pack(rows)
+        while not all(capacity.holds(batch) for capacity in self.capacities):
+            batch, labels = self._pack(rows := rows[: len(rows) * 3 // 4])
         filled = [fill(batch, labels, capacity) for capacity in self.capacities]
         return [bundle(*trial) for trial in filled or [(batch, labels)]]
 

@@ -17,20 +17,23 @@ from .dataset import GraphDataset
 
 logger = logging.getLogger(__name__)
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def check_flags(cfg: GraphPredictionConfig) -> None:
     """Refuse what would be ignored, or would fail later and obscurely."""
+    if cfg.bf16:
+        raise InputError(f"--bf16 is for TPUs. Use --optimizer {FLAT_ADAM} --precision bf16")
     if cfg.optimizer_name != FLAT_ADAM:
+        if cfg.fp16 and not (_has_gpu(cfg) or cfg.fp16_no_flatten_grads):
+            raise InputError("--fp16 needs a GPU")
+        already_so = ("auto", "off") if cfg.fp16 or cfg.amp else ("auto", "off", "fp32")
         for name in ("precision", "compile_layers", "cuda_graphs"):
-            if (value := str(getattr(cfg, name))) not in ("auto", "off"):
+            if (value := str(getattr(cfg, name))) not in already_so:
                 raise InputError(f"{flag(name)} {value} needs --optimizer {FLAT_ADAM}")
         return
-    if cfg.fp16 or cfg.amp or cfg.bf16:
-        raise InputError(
-            f"--optimizer {FLAT_ADAM} takes --precision, in place of --fp16, --bf16 and --amp"
-        )
+    if cfg.fp16 or cfg.amp:
+        raise InputError(f"--optimizer {FLAT_ADAM} takes --precision, in place of --fp16 and --amp")
     sharded = str(cfg.zero_sharding) != "none" or str(cfg.ddp_backend) == "fully_sharded"
     if sharded or cfg.use_bmuf or str(cfg.ddp_backend) == "slowmo":
         raise InputError("sharding, BMUF and SlowMo need --optimizer adam")
@@ -54,13 +57,19 @@ def build_step(
     precision = _precision(cfg)
     logger.info("training in %s%s", precision, "" if precision == "fp32" else ", with fp32 weights")
     optimizer.scales_loss = precision == "fp16"
-    step = Step(model, optimizer.flat, criterion.loss, _DTYPES[precision])
+    step = Step(model, optimizer.flat, criterion.loss, DTYPES[precision])
     device = optimizer.flat.values.device
-    trials = [(data.to(device), layout) for data, layout in dataset.trials(cfg.batch_size)]
-    if _is_on(cfg.compile_layers, _has_gpu(cfg)):
-        step.fuse(trials[0])
-    if uses_cuda_graphs(cfg):
-        step.record(trials)
+    trials = dataset.trials(cfg.batch_size, cfg.max_tokens)
+    try:
+        trials = [(data.to(device), layout) for data, layout in trials]
+        if _is_on(cfg.compile_layers, _has_gpu(cfg)):
+            step.fuse(trials[0])
+        if uses_cuda_graphs(cfg):
+            step.record(trials)
+    except torch.OutOfMemoryError:  # fairseq would skip the batch, and then every other
+        raise InputError(
+            "the GPU ran out of memory. Lower --batch-size or --max-tokens, and raise --update-freq"
+        ) from None
     return step
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.logging import metrics
 from fairseq.tasks import FairseqTask, register_task
@@ -24,7 +25,7 @@ from graphormer.step.step import Step
 
 from .config import GraphPredictionConfig, source_of
 from .dataset import GraphDataset
-from .fast_step import build_step, check_flags, uses_cuda_graphs
+from .fast_step import DTYPES, build_step, check_flags, uses_cuda_graphs
 from .labels import check_labels, check_split, infer_targets, split_rows
 from .origin import ORIGIN_KEY, check_resumable, origin_of, warn_if_split_anew
 from .scoring import SplitScorer
@@ -61,7 +62,8 @@ class GraphPredictionTask(FairseqTask):
     @exit_on_input_error()
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if self.from_checkpoint:
-            return super().build_model(cfg, from_checkpoint)
+            dtype = DTYPES.get(str(self.cfg.precision), torch.float32)
+            return super().build_model(cfg, from_checkpoint).to(dtype)
         check_flags(self.cfg)
         kind = _checked_criterion(self.cfg).target_kind
         rows = split_rows(self.store, self.cfg.train_subset)

@@ -12,9 +12,8 @@ from graphormer.data.store import Store
 from graphormer.errors import InputError, listing
 from graphormer.nn.config import differences
 from graphormer.nn.model import Graphormer
-from graphormer.optim import FLAT_ADAM, FlatAdam
 
-from .config import GraphPredictionConfig
+from .config import OLD_OPTIMIZER, GraphPredictionConfig
 
 logger = logging.getLogger(__name__)
 
@@ -33,13 +32,13 @@ def origin_of(cfg: GraphPredictionConfig, store: Store) -> dict[str, str]:
 
 def check_resumable(cfg: GraphPredictionConfig, model: Graphormer, origin: dict[str, str]) -> None:
     """fairseq would go on from any checkpoint that it finds, and then overwrite it."""
-    last_checkpoint = Path(cfg.save_dir, "checkpoint_last.pt")
+    last_checkpoint = Path(cfg.save_dir, f"checkpoint_last{cfg.checkpoint_suffix}.pt")
     if not last_checkpoint.exists():
         return
     with reading(last_checkpoint) as state:
         config, targets = read_description(state["task_state"])
         saved_origin = state["task_state"][ORIGIN_KEY]
-        was_flat = state["optimizer_history"][-1]["optimizer_name"] == FlatAdam.__name__
+        optimizer = state["cfg"]["optimizer"]
     found = differences(config, model.config)
     found += [
         f"its {name} was not the same" for name in origin if saved_origin[name] != origin[name]
@@ -51,10 +50,12 @@ def check_resumable(cfg: GraphPredictionConfig, model: Graphormer, origin: dict[
             f"{last_checkpoint} is from a different run:{listing(found)}\n"
             "Choose another --save-dir. To start from that checkpoint, use --pretrained-model-name"
         )
-    if was_flat != (cfg.optimizer_name == FLAT_ADAM) and not cfg.reset_optimizer:
+    name = optimizer["_name"] if isinstance(optimizer, dict) else optimizer._name
+    comparable = name if isinstance(optimizer, dict) else OLD_OPTIMIZER
+    if comparable != cfg.optimizer_name and not cfg.reset_optimizer:
         raise InputError(
-            f"{last_checkpoint} was {'' if was_flat else 'not '}trained with --optimizer "
-            f"{FLAT_ADAM}. Give the --optimizer that it had, or choose another --save-dir"
+            f"{last_checkpoint} was trained with --optimizer {name}. Give that to go on, or "
+            "--reset-optimizer to keep only its weights, or choose another --save-dir"
         )
 
 

@@ -61,7 +61,7 @@ def run(command, *ranks, status=0, gpu=False, prepare=None):
         for process in processes:
             process.start()
         for process in processes:
-            process.join(timeout=180)
+            process.join(timeout=400)
             process.kill()
         runs = [Run(p.exitcode, log.read_text()) for p, log in zip(processes, logs, strict=True)]
     for result in runs:

@@ -49,9 +49,20 @@ class TapeRecorder:
         return lambda: (tape.replay(), result)[1]
 
 
+def install_without_memory():
+    def record(self, work):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    install()
+    TapeRecorder.record = record
+
+
 def install():
     """For a process that is about to run fairseq-train."""
     import graphormer.models
     import graphormer.step.step
+    import graphormer.tasks.fast_step
 
     graphormer.step.step.CudaRecorder = TapeRecorder
+    # fp16 is refused on a CPU only because fairseq's handling of an overflow needs a GPU.
+    graphormer.tasks.fast_step._precision = lambda cfg: str(cfg.precision).replace("auto", "fp32")

@@ -164,6 +164,12 @@ def test_a_different_run_is_neither_resumed_nor_overwritten(
     assert (tmp_path / "checkpoint_last.pt").read_bytes() == before
 
 
+def test_a_checkpoint_with_a_suffix_is_guarded_too(data, tmp_path):
+    train(data, tmp_path, "--checkpoint-suffix", "_x")
+    log = train(data, tmp_path, "--checkpoint-suffix", "_x", targets="mass", status=1).log
+    assert "checkpoint_last_x.pt is from a different run" in log
+
+
 @pytest.mark.parametrize(
     ("targets", "message"),
     [
@@ -232,7 +238,10 @@ def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
         ([*FLAT, "--precision", "fp16"], "--precision fp16 needs a GPU"),
         ([*FLAT, "--cuda-graphs", "on"], "--cuda-graphs on needs a GPU"),
         ([*FLAT, "--zero-sharding", "os"], "need --optimizer adam"),
-        ([*FLAT, "--adam-betas", "0.9"], "--adam-betas"),
+        ([*FLAT, "--adam-betas", "0.9,0.99,0.5"], "--adam-betas takes two numbers"),
+        ([*FLAT, "--adam-eps=-1"], "Invalid epsilon value"),
+        (["--fp16"], "--fp16 needs a GPU"),
+        (["--bf16"], "--bf16 is for TPUs"),
         (["--num-classes", 5], "the data has 2 targets"),
         (["--attention-backend", "cuda"], "the CUDA kernel was asked for, but the model is on cpu"),
         (["--pretrained-model-name", "absent.pt"], "cannot load absent.pt: No such file"),

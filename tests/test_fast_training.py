@@ -1,6 +1,7 @@
 """The fast step through the real fairseq-train. On the CPU, the tape stands in for CUDA graphs."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def plain_losses(data, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("device", "precision"),
-    [("cpu", "fp32"), ("cpu", "bf16"), *[("gpu", "auto"), ("gpu", "fp16")] * GPU],
+    [*product(["cpu"], ["fp32", "bf16", "fp16"]), *product(["gpu"] * GPU, ["auto", "fp16"])],
 )
 def test_the_fast_step_learns_what_the_plain_one_learns(
     data, plain_losses, tmp_path, device, precision
@@ -76,8 +77,14 @@ def test_a_resumed_run_ends_like_one_that_never_stopped(data, tmp_path, device):
     torch.testing.assert_close(last(tmp_path / "parts"), last(tmp_path / "whole"), atol=0, rtol=0)
 
     assert {tensor.dtype for tensor in last(tmp_path / "whole").values()} == {torch.float32}
-    (in_fp32,) = validate(tmp_path / "whole/checkpoint_last.pt").stats("valid")
-    assert whole.stats("valid")[-1]["mae"] == pytest.approx(in_fp32["mae"], rel=0.01)
+    in_training = whole.stats("valid")[-1]["mae"]
+    (in_fp32,), (in_bf16,) = (
+        validate(tmp_path / "whole/checkpoint_last.pt", "--precision", precision).stats("valid")
+        for precision in ("fp32", "bf16")
+    )
+    assert in_training == pytest.approx(in_fp32["mae"], rel=0.01)
+    assert in_fp32["mae"] != in_bf16["mae"]
+    assert device == "gpu" or in_training == pytest.approx(in_bf16["mae"], rel=1e-4)
 
 
 def test_two_ranks_and_two_accumulated_batches_make_the_same_updates(data, tmp_path):
@@ -96,8 +103,25 @@ def test_scoring_the_training_split_leaves_its_filler_out(data, tmp_path):
     assert f'"train_accuracy": "{again["accuracy"]:g}"' in run.log
 
 
-def test_a_run_is_not_resumed_with_the_other_optimiser(data, tmp_path):
-    train(data, tmp_path)
+@pytest.mark.parametrize("first", ["adam", "sgd"])
+def test_a_run_is_resumed_only_with_its_own_optimiser(data, tmp_path, first):
+    for updates in (1, 2):
+        train(data, tmp_path, "--optimizer", first, "--max-update", updates)
     log = train(data, tmp_path, *FLAT, "--max-epoch", 2, status=1).log
-    assert "was not trained with --optimizer flat_adam" in log
+    assert f"was trained with --optimizer {first}" in log
     assert train(data, tmp_path, *FLAT, "--max-epoch", 2, "--reset-optimizer").stats("valid")
+
+
+def test_running_out_of_memory_while_recording_stops_the_run(data, tmp_path):
+    log = train(data, tmp_path, *REPLAYED, prepare=tape.install_without_memory, status=1).log
+    assert "ran out of memory. Lower --batch-size" in log
+
+
+@pytest.mark.skipif(not GPU, reason="fairseq handles an overflow only on a GPU")
+def test_on_a_gpu_updates_that_overflow_are_skipped(data, tmp_path):
+    extra = ["--precision", "fp16", "--fp16-init-scale", 2**30, "--compile-layers", "off"]
+    extra += ["--max-epoch", 99, "--max-update", 5, "--log-interval", 1, "--disable-validation"]
+    run = train(data, tmp_path, *FLAT, *extra, gpu=True)
+    assert "overflow detected" in run.log
+    assert len(run.each_update("loss")) == 5
+    assert all(tensor.isfinite().all() for tensor in last(tmp_path).values())

@@ -12,6 +12,7 @@ from graphormer.step.flat import FlatParameters
 
 SETTINGS = {"adam_betas": "(0.8, 0.95)", "adam_eps": 1e-3, "weight_decay": 0.1, "lr": [0.05]}
 SCALING = {"fp16_init_scale": 128, "fp16_scale_window": 3, "min_loss_scale": 1e-4}
+SCALING |= {"fp16_scale_tolerance": 0.0, "threshold_loss_scale": None}
 
 
 def network():
@@ -34,7 +35,7 @@ def update(model, optimizer, number, clip=2.0, factor=1.0):
     optimizer.set_lr(0.05 / (1 + number))
     optimizer.zero_grad()
     for half in (0, 1):  # as with --update-freq 2
-        optimizer.backward(factor * loss(model, 2 * number + half))
+        (factor * optimizer.loss_scale * loss(model, 2 * number + half)).backward()
     optimizer.all_reduce_grads(model)
     optimizer.multiply_grads(1 / 16)
     norm = optimizer.clip_grad_norm(clip)

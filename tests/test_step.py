@@ -117,7 +117,7 @@ def test_a_loss_that_reads_a_value_is_run_without_recording(device, caplog):
         return squared_error(model, batch, labels) / labels.isfinite().sum().item()
 
     model, _, step = make_step(device, loss=reading_loss, **NO_DROPOUT)
-    assert "not using CUDA graphs, which need" in caplog.text
+    assert "not using CUDA graphs" in caplog.text
     expected = reading_loss(model, *unbundle(*sample([0, 1, 2], device)))
     assert step(*sample([0, 1, 2], device, LARGE)) == pytest.approx(expected.item(), rel=1e-4)
 

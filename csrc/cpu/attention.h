@@ -1,7 +1,7 @@
 // Attention with a bias on the CPU, in fp32. ../softmax.cuh has the equations.
 //
-// The eight lanes of a vector are eight heads. So no lane is lost to a graph's size, a softmax needs
-// no sum across lanes, and the bias is read as it lies. One job is eight heads of one graph.
+// The eight lanes of a vector are eight heads. So no lane is lost to a graph's size, a softmax
+// needs no sum across lanes, and the bias is read as it lies. One job is eight heads of one graph.
 #pragma once
 
 #include <omp.h>
@@ -35,13 +35,16 @@ struct Matrix {
     return values[row * row_stride + column * column_stride];
   }
   Matrix transposed() const { return {values, column_stride, row_stride}; }
-  Matrix from_row(int64_t row) const { return {values + row * row_stride, row_stride, column_stride}; }
+  Matrix from_row(int64_t row) const {
+    return {values + row * row_stride, row_stride, column_stride};
+  }
 };
 
 // c = a b, or c += a b, where c is `rows` by `columns`. It works on 4 by 2 values at once, which
 // keeps the multipliers busy. At an edge it repeats the last row or column, with the same result.
 template <bool kAdd>
-GRAPHORMER_INLINE inline void multiply(Matrix c, Matrix a, Matrix b, int rows, int inner, int columns) {
+GRAPHORMER_INLINE inline void multiply(Matrix c, Matrix a, Matrix b, int rows, int inner,
+                                       int columns) {
   for (int row = 0; row < rows; row += 4) {
     const int i[4] = {row, std::min(row + 1, rows - 1), std::min(row + 2, rows - 1),
                       std::min(row + 3, rows - 1)};
@@ -128,7 +131,7 @@ class Job {
     }
   }
 
-  // Turns row i's q.k into m w, and its grad_out.v into grad s, which it adds to the bias's gradient.
+  // Turns row i's q.k into m w, and its grad_out.v into grad s, which it adds to grad_bias.
   GRAPHORMER_INLINE void differentiate(Floats* w, Floats* grad_s, int i) const {
     const Floats log_sum = load(p_.log_sum + token(i), lanes_);
     Floats* undropped = scratch_;  // the row that is left over
@@ -157,7 +160,8 @@ class Job {
     return matrix;
   }
 
-  GRAPHORMER_INLINE void scatter(Matrix matrix, float factor, float* array, int parts, int part) const {
+  GRAPHORMER_INLINE void scatter(Matrix matrix, float factor, float* array, int parts,
+                                 int part) const {
     each_square(parts, part, [&](int i, int d, int64_t at, int heads, int width) GRAPHORMER_INLINE {
       Floats square[kLanes] = {};
       for (int n = 0; n < width; ++n) square[n] = factor * matrix(i, d + n);
@@ -203,7 +207,7 @@ class Job {
   Floats* scratch_;
 };
 
-// Runs a pass over all the graphs. Each output has one writer, so `threads` does not change results.
+// A pass over all the graphs. Each output has one writer, so `threads` does not change results.
 inline void attend(const Attention& p, bool backward, int threads) {
   int64_t largest = 0;
   for (int64_t g = 0; g < p.graphs; ++g) {
@@ -215,7 +219,8 @@ inline void attend(const Attention& p, bool backward, int threads) {
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int64_t number = 0; number < p.graphs * groups; ++number) {
     with_best_instructions([&]() GRAPHORMER_INLINE {
-      Job job(p, number / groups, number % groups * kLanes, scratch.get() + each * omp_get_thread_num());
+      Job job(p, number / groups, number % groups * kLanes,
+              scratch.get() + each * omp_get_thread_num());
       backward ? job.backward() : job.forward();
     });
   }

@@ -15,7 +15,7 @@ using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
 
-// Runs `work` with AVX2 where there is one, so that a wheel is fast on new processors and works on all.
+// Runs `work` with AVX2 where there is one, so that one build is fast and still runs everywhere.
 template <typename Work>
 void with_best_instructions(Work work) {
 #ifdef __x86_64__

@@ -16,7 +16,8 @@ def lookup(table: Tensor, indices: Tensor, first_row: int = 0, rows_per_term: in
     """``out_i = Σ_n table[first_row + n·rows_per_term + indices[i, n]]``
 
     ``table`` is ``[rows, columns]``, and ``indices`` is ``[items, terms]`` of uint8 or int16.
-    A row outside the table is an ``IndexError`` or, from the CUDA kernel, NaN.
+    A row outside the table is an ``IndexError`` or, from the CUDA kernel, NaN. On a GPU the
+    gradient repeats bit for bit only if no two terms share a row.
     """
     return lookup_op(table, indices.short(), first_row, rows_per_term)
 

@@ -1,6 +1,5 @@
 """AdamW over one flat buffer: each of the trainer's requests is a single call, or none."""
 
-import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, List, Optional  # noqa: UP035 (fairseq reads only typing's List)
@@ -18,6 +17,13 @@ from graphormer.step.flat import FlatParameters
 
 FLAT_ADAM = "flat_adam"
 _SCALE_WINDOW = 2000  # updates without an overflow before the loss scale doubles
+_SCALER_STATE = (
+    "loss_scale",
+    "_iter",
+    "_last_overflow_iter",
+    "_last_rescale_iter",
+    "_overflows_since_rescale",
+)
 
 
 @dataclass
@@ -31,6 +37,8 @@ class FlatAdamConfig(FairseqDataclass):
     ranks: int = II("distributed_training.distributed_world_size")
     fp16_init_scale: int = II("common.fp16_init_scale")
     fp16_scale_window: Optional[int] = II("common.fp16_scale_window")
+    fp16_scale_tolerance: float = II("common.fp16_scale_tolerance")
+    threshold_loss_scale: Optional[float] = II("common.threshold_loss_scale")
     min_loss_scale: float = II("common.min_loss_scale")
 
 
@@ -50,12 +58,14 @@ class FlatAdam(FairseqOptimizer):
             self._optimizer = torch.optim.AdamW(
                 [self.flat.values], fused=True, **self.optimizer_config
             )
-        except (SyntaxError, TypeError, ValueError, IndexError) as error:
-            raise InputError(f"--lr, --adam-betas, --adam-eps or --weight-decay: {error}") from None
+        except ValueError as error:
+            raise InputError(str(error)) from None
         self.scales_loss = False  # set for fp16, whose small gradients would vanish
         self._scaler = DynamicLossScaler(
             init_scale=cfg.fp16_init_scale,
             scale_window=cfg.fp16_scale_window or _SCALE_WINDOW,
+            tolerance=cfg.fp16_scale_tolerance,
+            threshold=cfg.threshold_loss_scale,
             min_loss_scale=cfg.min_loss_scale,
         )
         self._ranks = cfg.ranks  # each look-up in cfg is slow
@@ -65,7 +75,7 @@ class FlatAdam(FairseqOptimizer):
     def optimizer_config(self) -> dict[str, Any]:
         return {
             "lr": self.cfg.lr[0],
-            "betas": tuple(map(float, ast.literal_eval(str(self.cfg.adam_betas)))),
+            "betas": _two_numbers(str(self.cfg.adam_betas)),
             "eps": self.cfg.adam_eps,
             "weight_decay": self.cfg.weight_decay,
         }
@@ -74,9 +84,6 @@ class FlatAdam(FairseqOptimizer):
     def loss_scale(self) -> float:
         """What the gradients in ``flat.grads`` have been multiplied by."""
         return self._scaler.loss_scale if self.scales_loss else 1.0
-
-    def backward(self, loss: Tensor) -> None:
-        (self.loss_scale * loss).backward()
 
     def all_reduce_grads(self, module: nn.Module) -> None:
         """The trainer expects the mean over the ranks."""
@@ -111,8 +118,19 @@ class FlatAdam(FairseqOptimizer):
         self._factor = 1.0
 
     def state_dict(self) -> dict[str, Any]:
-        return {"adam": super().state_dict(), "loss_scaler": dict(vars(self._scaler))}
+        scaler = {name: getattr(self._scaler, name) for name in _SCALER_STATE}
+        return {"adam": super().state_dict(), "loss_scaler": scaler}
 
     def load_state_dict(self, state_dict: dict[str, Any], optimizer_overrides: Any = None) -> None:
         super().load_state_dict(state_dict["adam"], optimizer_overrides)
         vars(self._scaler).update(state_dict["loss_scaler"])
+
+
+def _two_numbers(betas: str) -> tuple[float, float]:
+    try:
+        first, second = map(float, betas.strip("()[] ").split(","))
+    except ValueError:
+        raise InputError(
+            f"--adam-betas takes two numbers, such as 0.9,0.999, not {betas}"
+        ) from None
+    return first, second

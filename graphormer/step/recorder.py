@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from graphormer.errors import InputError
+from graphormer.errors import InputError, gist
 
 Work = Callable[[], Tensor]
 
@@ -32,22 +32,33 @@ class CudaRecorder:
     def rehearse(self, work: Work) -> None:
         """Raises ``RuntimeError`` if the work waits for the GPU, as no recording can.
 
-        A recording would raise too, but would leave CUDA unfit to go on with.
+        That is found out here, because a failed recording leaves CUDA unfit to go on with.
         """
         work()  # builds, checks and tunes whatever is done on first use
         with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
             torch.cuda.set_sync_debug_mode("error")
         try:
             work()
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            raise RuntimeError(
+                f"they need the CUDA kernels, and a criterion that reads no value ({gist(error)})"
+            ) from error
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
     def record(self, work: Work) -> Work:
         gc.collect()  # a rehearsal's tensors must not be freed while recording
         graph = torch.cuda.CUDAGraph()
-        # Meanwhile fairseq's thread may pin the next batch, which the default mode forbids.
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            result = work()
+        try:
+            # Meanwhile fairseq's thread may pin the next batch, which the default mode forbids.
+            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
+                result = work()
+        except RuntimeError as error:
+            raise InputError(
+                f"the step could not be recorded ({gist(error)}). Add --cuda-graphs off"
+            ) from error
 
         def replay() -> Tensor:
             graph.replay()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from graphormer.data.batch import Batch
 from graphormer.data.bundle import Layout, unbundle
+from graphormer.errors import gist
 from graphormer.nn.model import Graphormer
 from graphormer.ops.checks import PLEASE_REPORT
 from graphormer.step.flat import FlatParameters
@@ -65,7 +66,9 @@ class Step:
         """Compile the layers."""
         from graphormer.step.fusion import fuse_layers  # imports the compiler, which is slow
 
-        logger.info("compiling the layers, which is slow the first time (--compile-layers off)")
+        logger.info(
+            "compiling the layers, which is slow the first time; --compile-layers off skips it"
+        )
         fused, parameters = self._replicate()
         batch, _ = unbundle(*trial)
 
@@ -73,15 +76,12 @@ class Step:
         def probe(model: Graphormer, parameters: Sequence[Tensor]) -> Tensor:
             with self._trial():
                 h = model.train().encoder(batch)
-                return _flat_gradient((h * torch.randn_like(h)).mean(0).sum(), parameters)
+                return _flat_gradient((h * torch.randn_like(h)).sum() / len(h) ** 0.5, parameters)
 
         expected = probe(self._model, self._parameters)
-        try:
+        with _optional("not compiling the layers"):
             fuse_layers(fused)
             self._compare(probe(fused, parameters), expected, roundings=8)
-        except RuntimeError as error:
-            logger.warning("not compiling the layers: %s", _gist(error))
-        else:
             self._model, self._parameters = fused, parameters
 
     def record(self, trials: Sequence[Bundle]) -> None:
@@ -96,30 +96,18 @@ class Step:
                 work()
                 return self._flat.grads.to("cpu", copy=True)
 
-        with recorder.session():
-            try:
-                with self._trial():
-                    for work in works:
-                        recorder.rehearse(work)
-            except RuntimeError as error:
-                logger.warning(
-                    "not using CUDA graphs, which need the CUDA kernel, and a criterion that never "
-                    "waits for the GPU: %s",
-                    _gist(error),
-                )
-                return
+        with recorder.session(), _optional("not using CUDA graphs"):
+            with self._trial():
+                for work in works:
+                    recorder.rehearse(work)
             expected = [gradient(work) for work in works]
             with self._trial(seed=1):  # another seed, so a recording that froze its masks differs
                 replays = [recorder.record(work) for work in works]
-            try:
-                for replay, plain in zip(replays, expected, strict=True):
-                    self._compare(gradient(replay), plain, roundings=1)
-            except RuntimeError as error:
-                logger.warning("not using CUDA graphs: %s", _gist(error))
-                return
-        for (data, layout), replay in zip(trials, replays, strict=True):
-            self._recordings[layout] = (data, replay)
-        logger.info("recorded the step as %d CUDA graphs, and checked them", len(replays))
+            for replay, plain in zip(replays, expected, strict=True):
+                self._compare(gradient(replay), plain, roundings=1)
+            for (data, layout), replay in zip(trials, replays, strict=True):
+                self._recordings[layout] = (data, replay)
+            logger.info("recorded the step as %d CUDA graphs, and checked them", len(replays))
 
     @contextmanager
     def _trial(self, seed: int = 0) -> Iterator[None]:
@@ -146,5 +134,12 @@ def _flat_gradient(loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
     return torch.cat([grad.flatten() for grad in grads])
 
 
-def _gist(error: Exception) -> str:
-    return " ".join(str(error).strip().split("\n\n")[0].split())[:400]
+@contextmanager
+def _optional(consequence: str) -> Iterator[None]:
+    """Go on without a speed-up that fails, unless memory ran out, which would only happen again."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        logger.warning("%s: %s", consequence, gist(error))

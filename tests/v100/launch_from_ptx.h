@@ -15,7 +15,8 @@ cudaError_t launch_from_ptx(Kernel* kernel, dim3 grid, dim3 block, void** argume
   if (!error) error = cudaFuncGetName(&name, reinterpret_cast<const void*>(kernel));
   if (!error) error = cudaLibraryGetKernel(&twin, library, name);
   if (error) return error;
-  return cudaLaunchKernel(reinterpret_cast<const void*>(twin), grid, block, arguments, shared, stream);
+  return cudaLaunchKernel(reinterpret_cast<const void*>(twin), grid, block, arguments, shared,
+                          stream);
 }
 
 #define cudaLaunchKernel launch_from_ptx
