@@ -6,7 +6,7 @@ namespace graphormer {
 constexpr int kMaxHeadSize = 64;
 constexpr int kAlignment = 16;  // bytes, of qkv, out and their gradients
 
-// Indices are 32 bits wide. With 64, address arithmetic would be a third of the instructions.
+// Indices are 32 bits wide. With 64, address arithmetic would swamp the products.
 constexpr long long kMaxValues = 0x7FFFFFFF;  // in one array
 
 enum class Dtype { kFloat, kHalf, kBFloat16 };
