@@ -49,7 +49,8 @@ def hardware(gpu: bool = GPU) -> str:
     if gpu:
         return torch.cuda.get_device_name()
     processor = "".join(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1])
-    return f"{processor or 'CPU'}, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    return f"{processor or 'CPU'}, {threads} thread{'s' * (threads > 1)}"
 
 
 def on_h100() -> bool:

@@ -69,6 +69,7 @@ def products_ms(preset: str, tokens: int) -> float:
 
 
 def measure(preset: str, name: str, table: Path, batch: int, steps: int, padded: bool) -> Row:
+    check_reference(preset, store_of(name, table))
     data = {"name": name, "table": table, "batch": batch}
     with tempfile.TemporaryDirectory() as folder:
         ours = train(preset, Path(folder), "--no-save", steps=steps, **data)
@@ -82,7 +83,6 @@ def measure(preset: str, name: str, table: Path, batch: int, steps: int, padded:
             "products only": 1000 * batch / products_ms(preset, tokens),
         }
         if padded:
-            check_reference(preset, store_of(name, table))
             flags = ("--no-save", "--optimizer", "adam")
             theirs = train(f"padded_{preset}", Path(folder), *flags, steps=steps, **data)
             row |= {"padded": theirs.graphs_per_second, "padded GB": theirs.bytes / 1e9}
