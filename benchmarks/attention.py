@@ -101,7 +101,7 @@ def time_ways(
     def pack(qkv: Tensor, bias: Tensor, out: Tensor) -> tuple[Tensor, ...]:
         pairs = bias.permute(0, 2, 3, 1)[real[:, :, None] & real[:, None, :]]
         # A model lays the bias out once for all its layers, so that is not timed.
-        pairs = pairs.T.contiguous().T if backend.attention_path(qkv).heads_first else pairs
+        pairs = backend.attention_path(qkv).lay_out(pairs)
         return qkv[real], pairs, out.transpose(1, 2)[real]
 
     def ours(qkv: Tensor, bias: Tensor, dropout: float) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-import graphormer.checkpoint  # noqa: F401 (lets torch load a checkpoint safely)
+from graphormer.checkpoint import reading
 
 from .common import GPU, Row, on_h100, parser_for, report
 from .timed_runs import run, train
@@ -18,9 +18,9 @@ BATCHES = {"graphormer_base": 4096 if GPU else 64, "graphormer_slim": 4096 if GP
 
 
 def as_padded(checkpoint: Path, preset: str) -> Path:
-    state = torch.load(checkpoint, weights_only=True)
-    state["cfg"]["model"]["_name"] = f"padded_{preset}"
-    torch.save(state, copy := checkpoint.with_name("padded.pt"))
+    with reading(checkpoint) as state:
+        state["cfg"]["model"]["_name"] = f"padded_{preset}"
+        torch.save(state, copy := checkpoint.with_name("padded.pt"))
     return copy
 
 

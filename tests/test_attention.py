@@ -239,7 +239,7 @@ def test_a_shared_bias_gets_the_sum_of_the_layers_gradients(device, dtype, used)
 def test_the_shared_gradient_is_one_buffer_and_is_not_rounded_to_16_bits(device, monkeypatch):
     qkv, values, grad_out = random_inputs([6], 2, 10, torch.bfloat16, device)
     path, sums = backend.attention_path(qkv), []
-    spy = SimpleNamespace(attention=path.attention, heads_first=path.heads_first)
+    spy = SimpleNamespace(attention=path.attention, lay_out=path.lay_out)
     spy.attention_backward = lambda *x: sums.append(x[0]) or path.attention_backward(*x)
     monkeypatch.setattr(backend, "_attention_path", lambda *_: spy)
 

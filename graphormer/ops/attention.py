@@ -39,17 +39,11 @@ class SharedBias:
         if torch.compiler.is_compiling():  # a compiler cannot follow _Linked's sum in place
             return attention_op(qkv, self.values.to(qkv.dtype), *self.offsets, seed, dropout)[0]
         if self._laid_out is None:
-            self._laid_out = _lay_out(self.values.detach(), qkv)
+            self._laid_out = attention_path(qkv).lay_out(self.values.detach().to(qkv.dtype))
         out, self._link = _Linked.apply(
             self._link, qkv, self._laid_out, *self.offsets, seed, dropout
         )
         return out
-
-
-def _lay_out(bias: Tensor, qkv: Tensor) -> Tensor:
-    """The bias in the type of ``qkv``, and in the order that its path reads fastest."""
-    bias = bias.to(qkv.dtype)
-    return bias.T.contiguous().T if attention_path(qkv).heads_first else bias.contiguous()
 
 
 class _Linked(torch.autograd.Function):

@@ -1,7 +1,7 @@
 """Choosing the path that an operator takes.
 
 A path is ``torch_path``, ``cpu_path`` or a ``CudaPath``. Each has ``attention``, ``lookup`` and the
-``_backward`` of both, a ``name``, and ``heads_first``: whether it prefers the bias transposed.
+``_backward`` of both, a ``name``, and ``lay_out``, which orders a bias as it reads it fastest.
 """
 
 import logging

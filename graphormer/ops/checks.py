@@ -21,8 +21,7 @@ def check_attention(path: Any, device: torch.device, dtype: torch.dtype, head_si
         for power in (1, 2)
     )
     qkv, grad_out = random(tokens, 3, heads, head_size), random(tokens, heads, head_size)
-    bias = random(int(pair_offsets[-1]) + filler, heads)
-    bias = bias.T.contiguous().T if path.heads_first else bias
+    bias = path.lay_out(random(int(pair_offsets[-1]) + filler, heads))
     seed = torch.tensor([12345], dtype=torch.int32, device=device)
     problem = (qkv, bias, token_offsets, pair_offsets, seed, 0.25)
 

@@ -11,7 +11,7 @@ from graphormer.ops import _cpu
 from graphormer.ops.offsets import graph_sizes
 
 name = "compiled kernel"
-heads_first = False
+lay_out = Tensor.contiguous
 
 
 def attention(qkv: Tensor, *problem: Any) -> tuple[Tensor, Tensor]:

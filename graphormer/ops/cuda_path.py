@@ -15,9 +15,8 @@ class CudaPath:
     def name(self) -> str:
         return "fused CUDA kernel" + (" with tensor cores" if self.tensor_cores else "")
 
-    @property
-    def heads_first(self) -> bool:
-        return self.tensor_cores
+    def lay_out(self, bias: Tensor) -> Tensor:
+        return bias.T.contiguous().T if self.tensor_cores else bias.contiguous()
 
     def attention(self, *arguments: Any) -> tuple[Tensor, Tensor]:
         return self.library.attention(*arguments, self.tensor_cores)

@@ -1,7 +1,7 @@
 """Sums of rows from a small table, as the torch operator ``graphormer::lookup``.
 
-All the model's embeddings are of this kind. Their indices repeat so often that an embedding's own
-backward pass, which sorts them, would take longer than the layers do.
+All the model's embeddings are of this kind. Their indices repeat very often, which is the worst
+case for an embedding's own backward pass, since that sorts them.
 """
 
 from typing import Any

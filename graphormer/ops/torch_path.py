@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from graphormer.ops.offsets import graph_sizes
 
 name = "PyTorch path"
-heads_first = False
+lay_out = Tensor.contiguous
 
 
 class _Block(NamedTuple):
@@ -96,9 +96,8 @@ def attention_backward(
 
 
 def lookup(table: Tensor, indices: Tensor, first_row: int, rows_per_term: int) -> Tensor:
-    terms = (
-        F.embedding(rows, _precise(table)) for rows in _rows(indices, first_row, rows_per_term).T
-    )
+    precise = _precise(table)
+    terms = (F.embedding(rows, precise) for rows in _rows(indices, first_row, rows_per_term).T)
     return reduce(torch.add, terms).to(table.dtype)
 
 
