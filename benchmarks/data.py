@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from rdkit import Chem, rdBase
 
-from graphormer.data.batch import UNREACHABLE, pack
+from graphormer.data.batch import UNREACHABLE, Needs, pack
 from graphormer.data.bundle import bundle
 from graphormer.data.graphs import Graphs
 from graphormer.data.prepare import prepare
@@ -41,7 +41,7 @@ def check_features(graphs: Graphs, expected: list[dict[str, Any]]) -> None:
 def check_distances(graphs: Graphs, smiles: list[str]) -> None:
     for row, text in enumerate(smiles[:BATCH]):
         expected = Chem.GetDistanceMatrix(Chem.MolFromSmiles(text))
-        found = pack(graphs, [row], HOPS).distances.view(len(expected) + 1, -1)[1:, 1:]
+        found = pack(graphs, [row], Needs(HOPS)).distances.view(len(expected) + 1, -1)[1:, 1:]
         assert np.array_equal(found, np.where(expected < 1e6, expected, UNREACHABLE)), text
 
 
@@ -50,7 +50,7 @@ def batching_rate(store: Store) -> float:
     batches = np.random.default_rng(0).choice(len(store.graphs), (BATCHES, BATCH))
     start = time.perf_counter()
     for rows in batches:
-        bundle(pack(store.graphs, rows, HOPS), torch.from_numpy(store.labels[rows]))
+        bundle(pack(store.graphs, rows, Needs(HOPS)), torch.from_numpy(store.labels[rows]))
     return batches.size / (time.perf_counter() - start)
 
 

@@ -45,7 +45,7 @@ CPU_RUNS = [  # preset, data set, batch, the least speed-up over the padded refe
 def check_reference(preset: str, store: Store) -> None:
     ours, padded = (kind(PRESETS[preset], Targets(("y",))) for kind in (Graphormer, PaddedModel))
     padded.load_state_dict(ours.state_dict())
-    batch = pack(store.graphs, range(8), ours.config.multi_hop_max_dist)
+    batch = pack(store.graphs, range(8), ours.config.needs)
     torch.testing.assert_close(padded.eval()(batch), ours.eval()(batch), atol=1e-4, rtol=1e-4)
 
 

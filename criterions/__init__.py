@@ -1,6 +1,6 @@
 """fairseq criterions, installed as ``graphormer.criterions``. Importing this registers them."""
 
-from . import classification, regression
+from . import aliases, classification, regression
 from .base import GraphCriterion
 
-__all__ = ["GraphCriterion", "classification", "regression"]
+__all__ = ["GraphCriterion", "aliases", "classification", "regression"]

@@ -1,5 +1,6 @@
 """What every criterion shares: masking missing labels, and logging."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from fairseq.criterions import FairseqCriterion
@@ -23,7 +24,7 @@ class GraphCriterion(FairseqCriterion):
         """The loss of each cell of ``[graphs, tasks]`` labels."""
         raise NotImplementedError
 
-    def loss(self, model: nn.Module, batch: Batch, labels: Tensor) -> Tensor:
+    def loss(self, model: Callable[[Batch], Tensor], batch: Batch, labels: Tensor) -> Tensor:
         """The sum over the labelled cells. CUDA graphs record this, so it must not read a value."""
         return self._total(model(batch), labels)
 
@@ -31,7 +32,7 @@ class GraphCriterion(FairseqCriterion):
         self, model: nn.Module, sample: dict[str, Any], reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
         batch, labels = unbundle(sample["data"], sample["layout"])
-        outputs = model(batch)
+        outputs = model(batch, sample.get("perturbation"))  # FLAG's
         loss = self._total(outputs, labels)
         if model.training:
             return loss, sample["labelled"], self.log(loss.detach(), sample)

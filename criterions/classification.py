@@ -1,13 +1,11 @@
 """Classification losses, in nats."""
 
-from typing import ClassVar
-
 from fairseq.criterions import register_criterion
 from fairseq.dataclass import FairseqDataclass
 from torch import Tensor
 from torch.nn import functional as F
 
-from graphormer.metrics import Metric, accuracy, auc, average_precision
+from graphormer.metrics import METRICS
 
 from .base import GraphCriterion
 
@@ -15,11 +13,7 @@ from .base import GraphCriterion
 @register_criterion("binary_logloss", dataclass=FairseqDataclass)
 class BinaryLogLoss(GraphCriterion):
     target_kind = "binary"
-    metrics: ClassVar[dict[str, Metric]] = {
-        "auc": auc,
-        "ap": average_precision,
-        "accuracy": accuracy,
-    }
+    metrics = METRICS[target_kind]
     maximise_metrics = True
 
     def losses(self, outputs: Tensor, labels: Tensor) -> Tensor:
@@ -29,7 +23,7 @@ class BinaryLogLoss(GraphCriterion):
 @register_criterion("multiclass_cross_entropy", dataclass=FairseqDataclass)
 class MulticlassCrossEntropy(GraphCriterion):
     target_kind = "multiclass"
-    metrics: ClassVar[dict[str, Metric]] = {"accuracy": accuracy}
+    metrics = METRICS[target_kind]
     maximise_metrics = True
 
     def losses(self, outputs: Tensor, labels: Tensor) -> Tensor:

@@ -1,20 +1,18 @@
 """Regression losses, in units of each task's standard deviation so that tasks weigh the same."""
 
-from typing import ClassVar
-
 from fairseq.criterions import register_criterion
 from fairseq.dataclass import FairseqDataclass
 from fairseq.tasks import FairseqTask
 from torch import Tensor, tensor
 
-from graphormer.metrics import Metric, mae, rmse
+from graphormer.metrics import METRICS
 
 from .base import GraphCriterion
 
 
 class RegressionCriterion(GraphCriterion):
     target_kind = "regression"
-    metrics: ClassVar[dict[str, Metric]] = {"mae": mae, "rmse": rmse}
+    metrics = METRICS[target_kind]
     maximise_metrics = False
 
     def __init__(self, task: FairseqTask) -> None:

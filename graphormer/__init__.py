@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from graphormer.checkpoint import load_checkpoint
     from graphormer.errors import InputError
-    from graphormer.nn.config import PRESETS, GraphormerConfig
+    from graphormer.nn.config import GraphormerConfig
     from graphormer.nn.model import Graphormer
+    from graphormer.nn.presets import PRESETS
     from graphormer.nn.targets import Targets
 
 __version__ = "0.1.0"
@@ -25,7 +26,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "PRESETS": "nn.config",
+    "PRESETS": "nn.presets",
     "Graphormer": "nn.model",
     "GraphormerConfig": "nn.config",
     "InputError": "errors",

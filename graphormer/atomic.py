@@ -1,8 +1,11 @@
-"""Making a folder so that it is either whole or absent, whoever else is making it too."""
+"""Making a folder or a file so that it is never seen half made."""
 
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock
 
@@ -32,3 +35,21 @@ def make_once(path: Path, fill: Callable[[Path], None]) -> None:
                 shutil.rmtree(partial, ignore_errors=True)
     except OSError as error:
         raise InputError(f"cannot make {path}: {error}") from None
+
+
+@contextmanager
+def writing_whole(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces ``path`` once it is complete."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

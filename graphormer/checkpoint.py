@@ -1,4 +1,4 @@
-"""Reading fairseq's checkpoints without fairseq.
+"""fairseq's checkpoints, Microsoft's included, without fairseq.
 
 Beside the weights under ``"model"``, a checkpoint has a description of the model, in plain types,
 under ``"task_state"``. Those two are all that is needed to rebuild it.
@@ -14,20 +14,24 @@ from typing import Any
 
 import torch
 
+from graphormer import microsoft
+from graphormer.atomic import writing_whole
 from graphormer.errors import InputError
-from graphormer.nn.config import GraphormerConfig
-from graphormer.nn.model import Graphormer
+from graphormer.fingerprints.blend import Blend
+from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
+from graphormer.nn.model import Baseline, Graphormer, Network
 from graphormer.nn.targets import Targets
 
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "graphormer"
+BLEND_KEY = "blend"
 
 # fairseq saves the flags of its older optimisers and schedules as a Namespace, and then cannot
 # itself resume or validate unless that class is allowed. It holds data only.
 torch.serialization.add_safe_globals([argparse.Namespace])
 
 
-def describe(config: GraphormerConfig, targets: Targets) -> dict[str, Any]:
+def describe(config: NetworkConfig, targets: Targets) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "config": asdict(config),
@@ -35,29 +39,64 @@ def describe(config: GraphormerConfig, targets: Targets) -> dict[str, Any]:
     }
 
 
-def read_description(task_state: dict[str, Any]) -> tuple[GraphormerConfig, Targets]:
+def read_description(task_state: dict[str, Any], arguments: Any) -> tuple[NetworkConfig, Targets]:
+    """Microsoft's checkpoints have no description, but the model's ``arguments`` say as much."""
     if DESCRIPTION_KEY not in task_state:
-        raise InputError("the checkpoint was not written by this package's graph_prediction task")
+        return microsoft.read_arguments(arguments)
     description = task_state[DESCRIPTION_KEY]
     if description["format_version"] > FORMAT_VERSION:
         raise InputError("the checkpoint is from a newer Graphormer; upgrade to read it")
-    return GraphormerConfig(**description["config"]), Targets(**description["targets"])
+    kind = BaselineConfig if "convolution" in description["config"] else GraphormerConfig
+    return kind(**description["config"]), Targets(**description["targets"])
 
 
-def load_checkpoint(path: str | Path) -> Graphormer:
+def description_of(state: dict[str, Any]) -> tuple[NetworkConfig, Targets]:
+    arguments = (state.get("cfg") or {}).get("model", state.get("args"))
+    if str(getattr(arguments, "arch", "")).startswith("graphormer3d"):
+        raise InputError(microsoft.NO_3D)
+    return read_description(state.get("task_state") or {}, arguments)
+
+
+def load_checkpoint(path: str | Path) -> Network:
     """The model in a checkpoint, on the CPU and in evaluation mode. No code in the file is run."""
     with reading(path) as state:
-        model = Graphormer(*read_description(state["task_state"]))
-        model.load_state_dict(state["model"])
+        config, targets = description_of(state)
+        network: Any = Baseline if isinstance(config, BaselineConfig) else Graphormer
+        model, weights = network(config, targets), state["model"]
+        if microsoft.has_their_names(weights):
+            weights = microsoft.translate_weights(weights, like=model.state_dict())
+        model.load_state_dict(weights)
+        if saved := (state.get("task_state") or {}).get(BLEND_KEY):
+            model.blend = Blend.from_state(saved, targets)
     return model.eval()
+
+
+def save_with_blend(source: Path, blend: Blend, path: Path) -> None:
+    """A copy of a checkpoint with the ``blend`` added. It is for prediction, and not to resume."""
+    with reading(source) as state:
+        state["task_state"] = (state.get("task_state") or {}) | {BLEND_KEY: blend.state()}
+        state.pop("last_optimizer_state", None)
+    with writing_whole(path) as file:
+        torch.save(state, file)
+
+
+def data_settings(path: str | Path) -> dict[str, Any]:
+    """The run's task flags that a later command inherits."""
+    with reading(path) as state:
+        settings = dict(state["cfg"]["task"])
+        if microsoft.has_their_names(state["model"]):
+            settings.pop("max_nodes", None)  # there, a size past which graphs were dropped
+    settings.pop("user_data_dir", None)  # or a stranger's file would choose code to run
+    return settings
 
 
 @contextmanager
 def reading(path: str | Path) -> Iterator[dict[str, Any]]:
     """A checkpoint's contents. Whatever is wrong with them becomes an error that names the file."""
+    damage = (pickle.UnpicklingError, AttributeError, LookupError, OSError, RuntimeError, TypeError)
     try:
         yield torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (InputError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from None
-    except (pickle.UnpicklingError, LookupError, OSError, RuntimeError, TypeError) as error:
+    except damage as error:
         raise InputError(f"cannot load {path}: it is damaged, or not a checkpoint") from error

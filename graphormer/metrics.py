@@ -53,6 +53,14 @@ def average_precision(logits: NDArray, labels: NDArray) -> float:
     return float((np.diff(true) / true[-1]) @ (true[1:] / (true[1:] + false[1:])))
 
 
+# What is reported for each kind of target. Higher is better, except in regression.
+METRICS: dict[str, dict[str, Metric]] = {
+    "regression": {"mae": mae, "rmse": rmse},
+    "binary": {"auc": auc, "ap": average_precision, "accuracy": accuracy},
+    "multiclass": {"accuracy": accuracy},
+}
+
+
 def _counts_at_thresholds(logits: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
     """True and false positives, as the threshold falls from above all logits through each one."""
     _, ranks, tied = np.unique(-logits, return_inverse=True, return_counts=True)

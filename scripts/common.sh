@@ -29,10 +29,10 @@ need_checkpoint() {
   exit 2
 }
 
-# train BATCH UPDATES WARMUP_PERCENT ARGS...: fairseq-train with the paper's optimiser.
+# train BATCH UPDATES WARMUP ARGS...: fairseq-train with the paper's optimiser. WARMUP is a fraction.
 # Ranks share the batch, the schedule follows --max-update, and the best checkpoint --criterion.
 train() {
-  local batch=$1 updates=$2 warmup_percent=$3 gpus=0 optimizer=flat_adam ranks best device
+  local batch=$1 updates=$2 warmup=$3 gpus=0 optimizer=flat_adam ranks best device
   shift 3
   if [[ $(flag_value --max-epoch '' "$@") && ! $(flag_value --max-update '' "$@") ]]; then
     echo "error: the learning rate's schedule needs --max-update, not only --max-epoch" >&2
@@ -41,9 +41,9 @@ train() {
   updates=$(flag_value --max-update "$updates" "$@")
 
   case $(flag_value --criterion '' "$@") in
-    l1_loss) best=mae ;;
-    mse_loss) best=rmse ;;
-    binary_logloss) best=auc ;;
+    l1_loss*) best=mae ;;
+    mse_loss*) best=rmse ;;
+    binary_logloss*) best=auc ;;
     *) best=accuracy ;;
   esac
   best=(--best-checkpoint-metric "$(flag_value --best-checkpoint-metric $best "$@")")
@@ -66,5 +66,5 @@ train() {
   fairseq-train "${plugin[@]}" "${device[@]}" "${best[@]}" --no-epoch-checkpoints \
     --optimizer "$optimizer" --clip-norm 5 \
     --lr-scheduler polynomial_decay --end-learning-rate 1e-9 --max-update "$updates" \
-    --warmup-updates $((updates * warmup_percent / 100)) --total-num-update "$updates" "$@"
+    --warmup-updates $((updates * ${warmup%/*} / ${warmup#*/})) --total-num-update "$updates" "$@"
 }

@@ -5,7 +5,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 need_checkpoint "$@"
 
-train 128 2064 10 \
+train 128 2064 1/10 \
   --dataset-source ogb --dataset-name ogbg-molhiv \
   --arch graphormer --pretrained-model-name "$1" --criterion binary_logloss \
   --lr 2e-4 --save-dir runs/finetune "${@:2}"

@@ -62,7 +62,7 @@ check v100 v100_code &
 check build python -c 'from graphormer.ops.build import load_kernel; load_kernel()'
 check operators run_tests "${operators[@]}" -k gpu &
 check sanitizer sanitizer &
-check step run_tests tests/test_step.py -k gpu &
+check step run_tests tests/test_step.py tests/test_flag.py -k gpu &
 for name in "learns and auto" "learns and fp16" "(resumed or overflow)"; do
   check "fast training: $name" run_tests tests/test_fast_training.py -k "gpu and $name" &
 done

@@ -8,9 +8,9 @@ from fairseq.data import FairseqDataset
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphormer.data.batch import Batch, pack, plan_batches
+from graphormer.data.batch import Batch, Needs, pack, plan_batches
 from graphormer.data.bundle import Layout, bundle
-from graphormer.data.capacity import Capacity, fill
+from graphormer.data.capacity import Capacity, fill, plan_capacities
 from graphormer.data.store import Store
 
 
@@ -20,9 +20,9 @@ class GraphDataset(FairseqDataset):
     # By default fairseq would keep the first epoch's batches, and shuffle only their order.
     can_reuse_epoch_itr_across_epochs = False
 
-    def __init__(self, store: Store, rows: NDArray[np.int64], hops: int) -> None:
+    def __init__(self, store: Store, rows: NDArray[np.int64], needs: Needs) -> None:
         super().__init__()
-        self.store, self.rows, self.hops = store, rows, hops
+        self.store, self.rows, self.needs = store, rows, needs
         self.sizes = store.graphs.node_counts(rows) + 1  # tokens, with the virtual node
         self.capacities: list[Capacity] = []  # each batch is filled up to the first that holds it
 
@@ -52,6 +52,13 @@ class GraphDataset(FairseqDataset):
         data, layout = bundle(batch, labels)
         return {"data": data, "layout": layout, **counts}
 
+    def fix_shapes(self, max_graphs: int | None, max_tokens: int | None) -> None:
+        """From now on, fill each batch up to one of a few capacities."""
+        graphs = self.store.graphs
+        listings = self.needs.edges * (1 if graphs.directed else 2)
+        edges = listings * graphs.edge_counts(self.rows)
+        self.capacities = plan_capacities(self.sizes, edges, max_graphs, max_tokens)
+
     def trials(self, max_graphs: int | None, max_tokens: int | None) -> list[tuple[Tensor, Layout]]:
         """A typical batch for the fast step to check itself on, once for each capacity."""
         most = min(len(self), max_graphs or max_tokens or len(self))
@@ -66,7 +73,7 @@ class GraphDataset(FairseqDataset):
 
     def _pack(self, rows: ArrayLike) -> tuple[Batch, Tensor]:
         rows = np.asarray(rows, np.int64)
-        return pack(self.store.graphs, rows, self.hops), torch.from_numpy(self.store.labels[rows])
+        return pack(self.store.graphs, rows, self.needs), torch.from_numpy(self.store.labels[rows])
 
     def ordered_indices(self) -> NDArray[np.int64]:
         return np.random.permutation(len(self))  # noqa: NPY002 (fairseq seeds it for each epoch)

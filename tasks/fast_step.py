@@ -6,10 +6,11 @@ import torch
 
 from graphormer.criterions import GraphCriterion
 from graphormer.errors import InputError
-from graphormer.nn.config import flag
-from graphormer.nn.model import Graphormer
+from graphormer.flags import flag
+from graphormer.nn.model import Graphormer, Network
 from graphormer.ops.backend import is_ampere_or_newer
 from graphormer.optim import FLAT_ADAM, FlatAdam
+from graphormer.step.adversarial import Flag
 from graphormer.step.step import Step
 
 from .config import GraphPredictionConfig
@@ -21,12 +22,17 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def check_flags(cfg: GraphPredictionConfig) -> None:
-    """Refuse what would be ignored, or would fail later and obscurely."""
+    """Refuse what would be ignored, or would fail later and obscurely.
+
+    ``--fp16`` is in all of Microsoft's command lines, so without a GPU it is turned off instead.
+    """
     if cfg.bf16:
         raise InputError(f"--bf16 is for TPUs. Use --optimizer {FLAT_ADAM} --precision bf16")
     if cfg.optimizer_name != FLAT_ADAM:
         if cfg.fp16 and not (_has_gpu(cfg) or cfg.fp16_no_flatten_grads):
-            raise InputError("--fp16 needs a GPU")
+            logger.warning("--fp16 needs a GPU, so this run is in fp32")
+            run = cfg._get_root()
+            cfg.fp16 = run.common.fp16 = run.distributed_training.fp16 = False
         already_so = ("auto", "off") if cfg.fp16 or cfg.amp else ("auto", "off", "fp32")
         for name in ("precision", "compile_layers", "cuda_graphs"):
             if (value := str(getattr(cfg, name))) not in already_so:
@@ -47,22 +53,23 @@ def uses_cuda_graphs(cfg: GraphPredictionConfig) -> bool:
 
 def build_step(
     cfg: GraphPredictionConfig,
-    model: Graphormer,
+    model: Network,
     criterion: GraphCriterion,
     optimizer: FlatAdam,
     dataset: GraphDataset,
+    adversary: Flag | None,
 ) -> Step:
     if list(criterion.parameters()):
         raise InputError("a criterion with parameters needs --optimizer adam")
     precision = _precision(cfg)
     logger.info("training in %s%s", precision, "" if precision == "fp32" else ", with fp32 weights")
     optimizer.scales_loss = precision == "fp16"
-    step = Step(model, optimizer.flat, criterion.loss, DTYPES[precision])
+    step = Step(model, optimizer.flat, criterion.loss, DTYPES[precision], adversary)
     device = optimizer.flat.values.device
     trials = dataset.trials(cfg.batch_size, cfg.max_tokens)
     try:
         trials = [(data.to(device), layout) for data, layout in trials]
-        if _is_on(cfg.compile_layers, _has_gpu(cfg)):
+        if _is_on(cfg.compile_layers, _has_gpu(cfg)) and isinstance(model, Graphormer):
             step.fuse(trials[0])
         if uses_cuda_graphs(cfg):
             step.record(trials)

@@ -1,8 +1,9 @@
 """The ``graph_prediction`` task."""
 
 import logging
+import sys
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,24 +12,29 @@ from fairseq.logging import metrics
 from fairseq.tasks import FairseqTask, register_task
 from torch import Tensor
 
-from graphormer.checkpoint import DESCRIPTION_KEY, describe, read_description
+from graphormer.checkpoint import BLEND_KEY, DESCRIPTION_KEY, describe, read_description
 from graphormer.criterions import GraphCriterion
-from graphormer.data.capacity import plan_capacities
-from graphormer.data.prepare import prepare
+from graphormer.data.flags import data_flags
+from graphormer.data.graphs import MAX_NODES
+from graphormer.data.sources import open_data
 from graphormer.data.store import Store
 from graphormer.errors import InputError, exit_on_input_error
-from graphormer.nn.config import GraphormerConfig
+from graphormer.labels import check_labels, check_split, infer_targets, split_rows
+from graphormer.nn.config import NetworkConfig
+from graphormer.nn.embeddings import check_features
+from graphormer.nn.model import Network
 from graphormer.nn.targets import Targets
 from graphormer.ops.backend import set_backend
 from graphormer.optim import FlatAdam
+from graphormer.step.adversarial import Flag
 from graphormer.step.step import Step
 
-from .config import GraphPredictionConfig, source_of
+from .config import GraphPredictionConfig
 from .dataset import GraphDataset
 from .fast_step import DTYPES, build_step, check_flags, uses_cuda_graphs
-from .labels import check_labels, check_split, infer_targets, split_rows
 from .origin import ORIGIN_KEY, check_resumable, origin_of, warn_if_split_anew
 from .scoring import SplitScorer
+from .starting_point import load_pretrained, with_loaded_scale
 
 logger = logging.getLogger(__name__)
 
@@ -44,56 +50,75 @@ class GraphPredictionTask(FairseqTask):
     """
 
     cfg: GraphPredictionConfig
-    network_config: GraphormerConfig
+    network_config: NetworkConfig
     targets: Targets
+    pretrained: Network | None = None  # only while the model is built
+    flag: Flag | None = None
+    _origin: dict[str, str] | None
 
     def __init__(self, cfg: GraphPredictionConfig, from_checkpoint: bool = False) -> None:
         super().__init__(cfg)
         self.from_checkpoint = from_checkpoint
+        self._data_flags = data_flags(cfg)
+        self._saved: dict[str, Any] = {}
         self._scorer = SplitScorer()
         self._step: Step | None = None
         set_backend(str(cfg.attention_backend))
 
     @cached_property
     def store(self) -> Store:
-        cache_dir = Path(self.cfg.cache_dir).expanduser() if self.cfg.cache_dir else None
-        return prepare(source_of(self.cfg), cache_dir)
+        return open_data(self._data_flags)
 
     @exit_on_input_error()
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if self.from_checkpoint:
+            self._take_up_checkpoint(cfg)
             dtype = DTYPES.get(str(self.cfg.precision), torch.float32)
             return super().build_model(cfg, from_checkpoint).to(dtype)
         check_flags(self.cfg)
         kind = _checked_criterion(self.cfg).target_kind
+        self.pretrained = load_pretrained(self.cfg)
         rows = split_rows(self.store, self.cfg.train_subset)
-        self.targets = infer_targets(self.store, rows, kind, self.cfg.num_classes)
+        targets = infer_targets(self.store, rows, kind, self.cfg.num_classes)
+        self.targets = with_loaded_scale(targets, self.cfg, self.pretrained)
         logger.info("%s targets: %s", kind, ", ".join(self.targets.names))
         model = super().build_model(cfg, from_checkpoint)
-        self.network_config = model.config
+        self.network_config, self.pretrained = model.config, None
         self._origin = origin_of(self.cfg, self.store)
         check_resumable(self.cfg, model, self._origin)
         self._model = model  # train_step may be given it inside a wrapper
         return model
 
+    def _take_up_checkpoint(self, arguments: Any) -> None:
+        self.network_config, self.targets = read_description(self._saved, arguments)
+        self._origin = self._saved.get(ORIGIN_KEY)
+        if DESCRIPTION_KEY not in self._saved:
+            # fairseq lets a command override only the task flags that the checkpoint has, but in
+            # Microsoft's it adds all of them to the model's. Its --max-nodes only dropped graphs.
+            self._data_flags = replace(data_flags(vars(arguments)), max_nodes=MAX_NODES)
+        if not any(argument.startswith("--user-data-dir") for argument in sys.argv):
+            self._data_flags.user_data_dir = ""  # or a stranger's file would choose code to run
+        if BLEND_KEY in self._saved:
+            logger.warning("scoring the network alone; `graphormer score` adds forest and blend")
+
     @exit_on_input_error()
     def load_dataset(self, split: str, combine: bool = False, **kwargs: Any) -> None:
         if not self.datasets:
             check_labels(self.store, self.targets)
+            check_features(self.network_config, self.store.graphs)
         rows = split_rows(self.store, split)
-        if self.from_checkpoint and split != "all":
+        if self.from_checkpoint and self._origin and split != "all":
             warn_if_split_anew(self.cfg, self.store, self._origin)
         picks_best = not self.from_checkpoint and split == self.cfg.valid_subset.split(",")[0]
         best_metric = self.cfg.best_checkpoint_metric if picks_best else None
         check_split(self.store.labels[rows], split, self.targets, best_metric)
-        dataset = GraphDataset(self.store, rows, self.network_config.multi_hop_max_dist)
+        dataset = GraphDataset(self.store, rows, self.network_config.needs)
         if (
             not self.from_checkpoint
             and split == self.cfg.train_subset
             and uses_cuda_graphs(self.cfg)
         ):
-            limits = self.cfg.batch_size, self.cfg.max_tokens
-            dataset.capacities = plan_capacities(dataset.sizes, *limits)
+            dataset.fix_shapes(self.cfg.batch_size, self.cfg.max_tokens)
         self.datasets[split] = dataset
 
     @exit_on_input_error()
@@ -113,14 +138,20 @@ class GraphPredictionTask(FairseqTask):
         ignore_grad: bool = False,  # only for dummy batches, which GraphDataset never causes
     ) -> Outcome:
         if not isinstance(optimizer, FlatAdam):
-            return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
+            return self.plain_step(sample, model, criterion, optimizer, update_num, ignore_grad)
         if self._step is None:
             dataset = self.dataset(self.cfg.train_subset)
-            self._step = build_step(self.cfg, self._model, criterion, optimizer, dataset)
+            self._step = build_step(self.cfg, self._model, criterion, optimizer, dataset, self.flag)
         loss = self._step(sample["data"], sample["layout"], optimizer.loss_scale)
         if optimizer.scales_loss:
             metrics.log_scalar("loss_scale", optimizer.loss_scale, priority=700, round=4, weight=0)
         return loss, sample["labelled"], criterion.log(loss, sample)
+
+    def plain_step(
+        self, sample: dict[str, Any], model: Any, criterion: GraphCriterion, *rest: Any
+    ) -> Outcome:
+        """fairseq's own step, for its own optimisers."""
+        return super().train_step(sample, model, criterion, *rest)
 
     @exit_on_input_error()
     def valid_step(self, sample: dict[str, Any], model: Any, criterion: GraphCriterion) -> Outcome:
@@ -143,10 +174,8 @@ class GraphPredictionTask(FairseqTask):
             ORIGIN_KEY: self._origin,
         }
 
-    @exit_on_input_error()
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.network_config, self.targets = read_description(state_dict)
-        self._origin = state_dict[ORIGIN_KEY]
+        self._saved = state_dict
 
 
 def _checked_criterion(cfg: GraphPredictionConfig) -> type[GraphCriterion]:

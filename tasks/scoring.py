@@ -37,7 +37,7 @@ class SplitScorer:
         metrics.log_concat_tensor("_labels", torch.cat(labels))
         for name, metric in named_metrics.items():
             metrics.log_derived(name, partial(_score, metric))
-        if targets.mean:
+        if targets.kind == "regression" and targets.mean:
             metrics.log_derived("baseline_mae", partial(_score_the_mean, targets.mean))
 
     @staticmethod

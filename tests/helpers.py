@@ -6,8 +6,22 @@ import numpy as np
 import torch
 
 from graphormer import PRESETS, Graphormer, Targets
-from graphormer.data.batch import pack
+from graphormer.data.batch import Needs, pack
 from graphormer.data.graphs import Graphs
+from graphormer.data.inputs import graphs_from as read_inputs
+from graphormer.nn.model import Baseline
+from graphormer.nn.presets import BASELINES
+
+SWITCHES = [
+    {"centrality_encoding": "off", "spatial_encoding": "off", "edge_encoding": "off"},
+    {"spatial_encoding": "off"},
+    {"spatial_encoding": "adjacency"},
+    {"spatial_pos_max": 3},
+    {"edge_encoding": "bonds"},
+    {"edge_encoding": "nodes"},
+    {"edge_encoding": "values", "spatial_pos_max": 2},
+    {"edge_encoding": "values", "spatial_encoding": "off"},
+]
 
 
 def graphs_from(dicts, directed=True):
@@ -20,6 +34,11 @@ def graphs_from(dicts, directed=True):
         edge_features=np.concatenate([g["edge_feat"] for g in dicts]),
         directed=directed,
     )
+
+
+def batch_from_smiles(smiles):
+    graphs = read_inputs(smiles)
+    return pack(graphs, range(len(graphs)), Needs())
 
 
 def as_dicts(graphs):
@@ -50,7 +69,37 @@ def random_digraph(random, nodes, density=0.2):
     }
 
 
+def with_floats(random, graph):
+    nodes, edges = len(graph["node_feat"]), len(graph["edge_feat"])
+    return graph | {
+        "node_feat": random.standard_normal((nodes, 4), np.float32),
+        "edge_feat": random.standard_normal((edges, 2), np.float32),
+    }
+
+
+def as_arrays(graph):
+    """One of ogb's dicts, as a user would give it."""
+    return {
+        "x": graph["node_feat"],
+        "edge_index": graph["edge_index"],
+        "edge_attr": graph["edge_feat"],
+    }
+
+
+def randomised(model):
+    """Weights large enough that every term moves the output."""
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    return model.eval()
+
+
 def tiny_model(preset="graphormer_paper_slim", targets=None, **changes):
+    if preset in BASELINES:
+        config = replace(
+            BASELINES[preset], **{"encoder_layers": 3, "encoder_embed_dim": 8} | changes
+        )
+        return Baseline(config, targets or Targets(("y",)))
     shape = {
         "encoder_layers": 2,
         "encoder_embed_dim": 20,
@@ -64,7 +113,9 @@ def losses_of_a_short_training(device):
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     sizes = [3, 9, 1, 6, 12, 4]
-    batch = pack(graphs_from([random_digraph(random, n) for n in sizes]), range(6), 5).to(device)
+    batch = pack(graphs_from([random_digraph(random, n) for n in sizes]), range(6), Needs()).to(
+        device
+    )
     labels = torch.tensor(sizes, device=device)[:, None] / 10
     model = tiny_model().to(device)
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
@@ -76,3 +127,10 @@ def losses_of_a_short_training(device):
         optimiser.step()
         losses.append(loss.item())
     return losses
+
+
+def read_scores(printed):
+    """The rows of the table that the ``graphormer`` command prints."""
+    lines = [line.strip("|").split("|") for line in printed.splitlines() if line.startswith("| ")]
+    header, _, *rows = ([cell.strip() for cell in line] for line in lines)
+    return [dict(zip(header, row, strict=True)) for row in rows]

@@ -29,7 +29,7 @@ class _Tape(TorchDispatchMode):
         for operator, args, kwargs, results in self.calls:
             again = operator(*args, **kwargs)
             for recorded, new in zip(tree_leaves(results), tree_leaves(again), strict=True):
-                if recorded is not None and recorded.data_ptr() != new.data_ptr():
+                if torch.is_tensor(recorded) and recorded.data_ptr() != new.data_ptr():
                     recorded.data.copy_(new)
 
 

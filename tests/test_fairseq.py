@@ -105,6 +105,14 @@ def test_binary_scores_cover_the_whole_split(data, tmp_path, metric):
     assert best[metric] == max(epoch[metric] for epoch in epochs)
 
 
+def test_a_new_binary_model_predicts_each_tasks_share_of_positives(data, tmp_path):
+    train(data, tmp_path, "--criterion", "binary_logloss", "--lr", 1e-12, targets="has N,long")
+    shares = [np.nanmean(LABELS[name][SPLIT == "train"]) for name in ("has N", "long")]
+    (predicted,) = load_checkpoint(tmp_path / "checkpoint_last.pt").predict(["CCO"])
+    assert predicted == pytest.approx(shares, abs=0.04)
+    assert predicted != pytest.approx([0.5, 0.5], abs=0.08)
+
+
 def test_multiclass_tasks(data, tmp_path):
     extra = ["--criterion", "multiclass_cross_entropy", "--max-epoch", 3]
     best = ["--best-checkpoint-metric", "accuracy", "--maximize-best-checkpoint-metric"]
@@ -240,7 +248,6 @@ def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
         ([*FLAT, "--zero-sharding", "os"], "need --optimizer adam"),
         ([*FLAT, "--adam-betas", "0.9,0.99,0.5"], "--adam-betas takes two numbers"),
         ([*FLAT, "--adam-eps=-1"], "Invalid epsilon value"),
-        (["--fp16"], "--fp16 needs a GPU"),
         (["--bf16"], "--bf16 is for TPUs"),
         (["--num-classes", 5], "the data has 2 targets"),
         (["--attention-backend", "cuda"], "the CUDA kernel was asked for, but the model is on cpu"),

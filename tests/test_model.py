@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,10 +7,17 @@ import torch
 from ogb.utils import smiles2graph
 
 from graphormer import PRESETS, Graphormer, InputError, Targets
-from graphormer.data.batch import batch_from_smiles, pack
 
 from . import reference
-from .helpers import graphs_from, random_digraph, tiny_model
+from .helpers import (
+    SWITCHES,
+    as_arrays,
+    batch_from_smiles,
+    random_digraph,
+    randomised,
+    tiny_model,
+    with_floats,
+)
 
 SMILES = [
     "CCO",
@@ -22,21 +28,6 @@ SMILES = [
     "C1=CCC1",
     "OCO",
 ]
-ZINC_TABLES = {
-    "atom_rows": 64,
-    "edge_rows": 64,
-    "hop_matrices": 40,
-    "spatial_rows": 40,
-    "degree_rows": 64,
-}
-
-
-def randomised(model):
-    """Weights large enough that every term moves the output."""
-    torch.manual_seed(0)
-    for parameter in model.parameters():
-        torch.nn.init.normal_(parameter, std=0.5)
-    return model.eval()
 
 
 @pytest.mark.parametrize(
@@ -45,16 +36,24 @@ def randomised(model):
         ("graphormer_paper_slim", {}),
         ("graphormer_paper_slim", {"multi_hop_max_dist": 1}),
         ("graphormer_slim", {"multi_hop_max_dist": 20}),
-        ("graphormer_slim", {"pre_layernorm": True}),
+        ("graphormer_slim", {"pre_layernorm": True, "activation_fn": "relu"}),
+        *(("graphormer_paper_slim", switches) for switches in SWITCHES),
     ],
+    ids=str,
 )
-def test_outputs_and_all_gradients_match_the_padded_reference(preset, changes):
+@pytest.mark.parametrize("floats", [False, True])
+def test_outputs_and_all_gradients_match_the_padded_reference(preset, changes, floats):
     random = np.random.default_rng(0)
     graphs = [smiles2graph(s) for s in SMILES] + [random_digraph(random, n) for n in (6, 11)]
+    graphs[-1]["edge_index"][:, :2] = [[4, 2], [4, 7]]  # a loop, and an edge that is then repeated
+    graphs[-1]["edge_index"][:, -1] = [2, 7]
+    if floats:
+        graphs = [with_floats(random, graph) for graph in graphs]
+        changes = changes | {"node_numbers": 4, "edge_numbers": 2}
     model = randomised(tiny_model(preset, Targets(("a", "b")), **changes)).double()
     parameters = dict(model.named_parameters())
 
-    ours = model(pack(graphs_from(graphs), range(len(graphs)), model.config.multi_hop_max_dist))
+    ours = model(model.batch(map(as_arrays, graphs)))
     theirs = reference.predict(parameters, model.config, graphs)
     torch.testing.assert_close(ours, theirs, atol=1e-10, rtol=1e-10)
 
@@ -67,18 +66,18 @@ def test_outputs_and_all_gradients_match_the_padded_reference(preset, changes):
 
 
 @pytest.mark.parametrize(
-    ("preset", "tables", "outputs", "parameters"),
+    ("preset", "outputs", "parameters"),
     [
-        ("graphormer_paper_base", {}, 1, 47_085_377),
-        ("graphormer_paper_small", {}, 1, 12_550_721),
-        ("graphormer_paper_slim", ZINC_TABLES, 1, 489_481),
-        ("graphormer_paper_pcba", {}, 128, 119_529_664),
-        ("graphormer_base", {}, 1, 47_677_505),
+        ("graphormer_paper_base", 1, 47_085_377),
+        ("graphormer_paper_small", 1, 12_550_721),
+        ("graphormer_paper_zinc", 1, 489_481),
+        ("graphormer_paper_pcba", 128, 119_529_664),
+        ("graphormer_base", 1, 47_677_505),
     ],
 )
-def test_parameter_counts_are_the_published_ones(preset, tables, outputs, parameters):
+def test_parameter_counts_are_the_published_ones(preset, outputs, parameters):
     with torch.device("meta"):
-        model = Graphormer(replace(PRESETS[preset], **tables), Targets(("y",) * outputs))
+        model = Graphormer(PRESETS[preset], Targets(("y",) * outputs))
     assert sum(parameter.numel() for parameter in model.parameters()) == parameters
 
 
@@ -98,13 +97,13 @@ def test_initialisation(preset, linear_std):
 def test_a_prediction_does_not_depend_on_its_batch(preset):
     model = randomised(tiny_model(preset))
     smiles = [*SMILES, "C" * 200, *SMILES[::-1]]
-    alone = torch.cat([model(batch_from_smiles([s], 5)) for s in smiles])
-    torch.testing.assert_close(model(batch_from_smiles(smiles, 5)), alone, atol=1e-5, rtol=0)
+    alone = torch.cat([model(batch_from_smiles([s])) for s in smiles])
+    torch.testing.assert_close(model(batch_from_smiles(smiles)), alone, atol=1e-5, rtol=0)
 
 
 def test_distances_and_degrees_past_their_tables_share_the_last_row():
     encoder = randomised(tiny_model(spatial_rows=6, degree_rows=3)).encoder
-    batch = batch_from_smiles(["CCCCCCC.O"], 5)
+    batch = batch_from_smiles(["CCCCCCC.O"])
     from_first_atom = encoder.spatial_encoding(batch).view(9, 9, -1)[1, 1:]
     assert torch.equal(from_first_atom, encoder.spatial_encoding.b.weight[[1, 2, 3, 4, 4, 4, 4, 5]])
     centrality = encoder.node_input.centrality
@@ -114,7 +113,7 @@ def test_distances_and_degrees_past_their_tables_share_the_last_row():
 
 @pytest.mark.parametrize("name", ["input_dropout", "dropout", "attention_dropout", "act_dropout"])
 def test_each_dropout_acts_in_training_only(name):
-    batch, off = batch_from_smiles(SMILES, 5), {"dropout": 0.0, "attention_dropout": 0.0}
+    batch, off = batch_from_smiles(SMILES), {"dropout": 0.0, "attention_dropout": 0.0}
     expected = randomised(tiny_model(**off)).train()(batch)
     model = randomised(tiny_model(**off | {name: 0.5}))
     assert torch.equal(model(batch), expected)
@@ -125,7 +124,7 @@ def test_each_dropout_acts_in_training_only(name):
 def test_a_16_bit_model_keeps_its_targets_scale_in_fp32(dtype):
     torch.manual_seed(0)
     model = tiny_model(targets=Targets(("y",), mean=(123456.5,), std=(10.0,))).eval()
-    batch = batch_from_smiles(SMILES, 5)
+    batch = batch_from_smiles(SMILES)
     expected = model(batch)
     assert (expected - 123456.5).abs().max() < 10
     torch.testing.assert_close(model.to(dtype)(batch), expected, atol=0.1, rtol=0)
@@ -133,7 +132,7 @@ def test_a_16_bit_model_keeps_its_targets_scale_in_fp32(dtype):
 
 def test_a_batch_of_no_graphs_gives_every_parameter_a_zero_gradient():
     model = tiny_model(targets=Targets(("a", "b"), "multiclass", classes=3))
-    outputs = model(batch_from_smiles([], 5))
+    outputs = model(batch_from_smiles([]))
     outputs.sum().backward()
     assert outputs.shape == (0, 2, 3)
     assert not any(parameter.grad.any() for parameter in model.parameters())
@@ -145,7 +144,9 @@ def test_a_batch_of_no_graphs_gives_every_parameter_a_zero_gradient():
         ({"encoder_attention_heads": 7}, "not a multiple of --encoder-attention-heads 7"),
         ({"encoder_layers": 0}, "--encoder-layers must be at least 1"),
         ({"attention_dropout": 1.0}, "--attention-dropout must be"),
-        ({"featurisation": "3d"}, "no featurisation '3d'"),
+        ({"edge_encoding": "3d"}, "--edge-encoding must be one of on, bonds, .*not '3d'"),
+        ({"laplacian_dim": -1}, "--laplacian-dim must be at least 0"),
+        ({"spatial_pos_max": 3, "spatial_encoding": "off"}, "--spatial-pos-max needs"),
         ({"multi_hop_max_dist": 129}, "at most 128"),
     ],
 )
@@ -155,7 +156,7 @@ def test_an_impossible_configuration_is_explained(changes, message):
 
 
 def test_the_model_compiles_as_one_graph():
-    model, batch = randomised(tiny_model()), batch_from_smiles(SMILES, 5)
+    model, batch = randomised(tiny_model()), batch_from_smiles(SMILES)
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
     found, expected = (
         torch.autograd.grad(m(batch).square().sum(), [*model.parameters()])

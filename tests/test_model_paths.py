@@ -6,9 +6,17 @@ import numpy as np
 import pytest
 import torch
 
-from graphormer.data.batch import pack
+from graphormer.data.batch import Needs, pack
+from graphormer.data.capacity import Capacity, fill
 
-from .helpers import graphs_from, losses_of_a_short_training, random_digraph, tiny_model
+from .helpers import (
+    as_arrays,
+    graphs_from,
+    losses_of_a_short_training,
+    random_digraph,
+    randomised,
+    tiny_model,
+)
 from .paths import use_path
 
 
@@ -23,7 +31,7 @@ def test_the_whole_model_agrees_with_float64_on_the_cpu(device, monkeypatch, pre
 
     random = np.random.default_rng(0)
     graphs = graphs_from([random_digraph(random, n) for n in [*sizes, 5]])
-    batch, model = pack(graphs, range(len(sizes)), 5), tiny_model("graphormer_slim").eval()
+    batch, model = pack(graphs, range(len(sizes)), Needs()), tiny_model("graphormer_slim").eval()
     dtype = torch.float16 if precision == "fp16" else torch.float32
     found = results(deepcopy(model).to(device, dtype), batch.to(device))
     use_path(monkeypatch, "torch")
@@ -37,3 +45,22 @@ def test_training_goes_as_on_the_pytorch_path(device, monkeypatch):
     use_path(monkeypatch, "torch")
     assert losses == pytest.approx(losses_of_a_short_training(device), rel=1e-3)
     assert losses[-1] < losses[0] / 2
+
+
+def test_edges_in_values_give_on_every_path_what_they_give_in_float64(device):
+    random = np.random.default_rng(0)
+    graphs = [as_arrays(random_digraph(random, n)) for n in (5, 1, 7, 5, 2, 6)]
+    model = randomised(tiny_model(edge_encoding="values"))
+    real = model.batch(graphs), torch.zeros(len(graphs), 1)
+    batch, _ = fill(*real, Capacity(7, 48, 300, 64))
+
+    def results(model, batch):
+        outputs = model(batch)[: len(graphs)]
+        gradients = torch.autograd.grad(outputs.sum(), [*model.parameters()])
+        return [x.cpu().double() for x in (outputs, *gradients)]
+
+    found = results(model.to(device), batch.to(device))
+    with pytest.MonkeyPatch.context() as patch:
+        use_path(patch, "torch")
+        expected = results(model.cpu().double(), batch)
+    torch.testing.assert_close(found, expected, atol=2e-4, rtol=2e-3)

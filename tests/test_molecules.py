@@ -11,10 +11,9 @@ from rdkit import Chem, RDConfig
 
 from graphormer import InputError
 from graphormer.data import _rdkit_binary, features, molecules
-from graphormer.data.batch import batch_from_smiles
 from graphormer.data.molecules import featurise, featurise_in_parallel
 
-from .helpers import as_dicts, same_graph
+from .helpers import as_dicts, batch_from_smiles, same_graph
 
 UNUSUAL = [
     "C",
@@ -93,7 +92,7 @@ def test_damaged_bytes_never_give_a_bond_outside_the_molecule(at, byte, length):
 
 
 def test_leaving_out_the_valence_check_changes_nothing_else(readable, monkeypatch):
-    monkeypatch.setattr(molecules, "_parse", lambda s, *_: molecules._sanitise(s, any_valence=True))
+    monkeypatch.setattr(molecules, "parse", lambda s, *_: molecules._sanitise(s, any_valence=True))
     assert differing_from_ogb(readable, as_dicts(featurise(readable).graphs)) == []
 
 
@@ -129,4 +128,4 @@ def test_a_bad_molecule_is_rejected_with_its_reason(smiles, reason):
 
 def test_a_batch_is_never_shorter_than_its_smiles():
     with pytest.raises(InputError, match="index 1: 'xyz' is not valid SMILES"):
-        batch_from_smiles(["C", "xyz"], hops=5)
+        batch_from_smiles(["C", "xyz"])

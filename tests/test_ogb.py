@@ -1,70 +1,58 @@
 """OGB's sets, from small folders in their official layouts and from a server on this machine."""
 
-import gzip
 import os
 import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from ogb.io.read_graph_raw import read_csv_graph_raw
 from ogb.utils import smiles2graph
 
 from graphormer import InputError
 from graphormer.data import ogb_source as module
-from graphormer.data.ogb_source import ogb_source
-from graphormer.data.prepare import prepare
+from graphormer.data.flags import DataFlags
+from graphormer.data.sources import open_data
 
+from . import ogb_folders
 from .helpers import as_dicts, same_graph
+from .ogb_folders import write
 
 SMILES = ["CCO", "C", "c1ccccc1", "CC(=O)[O-].[Na+]", "C/C=C/C"]
 LABELS = ["1", "", "0", "1", "0"]
 SPLITS = {"train": [3, 0, 1], "valid": [4], "test": [2]}
 
 
-def write(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lines = (",".join(map(str, np.atleast_1d(row))) + "\n" for row in rows)
-    path.write_bytes(gzip.compress("".join(lines).encode()))
-
-
-def write_graph_set(folder, smiles=SMILES, raw=True):
-    rows = [f"{label},{text}," for label, text in zip(LABELS, smiles, strict=True)]
-    write(folder / "mapping/mol.csv.gz", ["HIV_active,smiles,mol_id", *rows])
-    for name, rows in SPLITS.items():
-        write(folder / f"split/scaffold/{name}.csv.gz", rows)
-    if raw:
-        graphs = [smiles2graph(text) for text in SMILES]
-        files = {
-            "num-node-list": [g["num_nodes"] for g in graphs],
-            "num-edge-list": [len(g["edge_feat"]) // 2 for g in graphs],
-            "node-feat": np.concatenate([g["node_feat"] for g in graphs]),
-            "edge": np.concatenate([g["edge_index"].T[::2] for g in graphs]),
-            "edge-feat": np.concatenate([g["edge_feat"][::2] for g in graphs]),
-            "graph-label": LABELS,
-        }
-        for name, rows in files.items():
-            write(folder / f"raw/{name}.csv.gz", rows)
+def write_graph_set(folder, raw=True):
+    labels = {"HIV_active": [np.nan, 1, np.nan, 1, 0]}
+    ogb_folders.write_graph_set(folder, SMILES, labels, SPLITS, raw)
 
 
 def write_pcqm(folder, splits):
-    rows = ["0,CCO,4.5", "1,O[Si]123O[Si]3(O1)(O2)O,5.5", "2,C,"]
-    write(folder / "raw/data.csv.gz", ["idx,smiles,homolumogap", *rows])
-    torch.save(splits, folder / "split_dict.pt")
+    smiles = ["CCO", "O[Si]123O[Si]3(O1)(O2)O", "C"]
+    ogb_folders.write_pcqm(folder, smiles, [4.5, 5.5, np.nan], splits)
 
 
 def load(tmp_path, name="ogbg-molhiv", **options):
-    return prepare(ogb_source(name, tmp_path, **options), tmp_path / "cache")
+    folders = {"data_dir": str(tmp_path), "cache_dir": str(tmp_path / "cache")}
+    return open_data(DataFlags(dataset_name=name, **folders, **options))
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def copyfile(self, source, connection):
+        """Hangs up halfway, having promised the whole file, for as long as ``cut`` is there."""
+        body = source.read()
+        connection.write(body[: len(body) // 2] if Path(self.directory, "cut").exists() else body)
 
 
 @pytest.fixture(autouse=True)
 def server(tmp_path, monkeypatch):
     """Serves ``tmp_path/served``, and stands in for every address that OGB's sets come from."""
     (tmp_path / "served").mkdir()
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    handler = partial(Handler, directory=tmp_path / "served")
     with HTTPServer(("127.0.0.1", 0), handler) as httpd:
         threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
         url = f"http://127.0.0.1:{httpd.server_port}"
@@ -88,13 +76,14 @@ def test_a_graph_set_with_a_missing_label(tmp_path, raw):
     write_graph_set(tmp_path / "ogbg_molhiv", raw=raw)
     store = load(tmp_path)
     assert list(map(same_graph, as_dicts(store.graphs), map(smiles2graph, SMILES))) == [True] * 5
-    np.testing.assert_array_equal(store.labels[:, 0], [1, np.nan, 0, 1, 0])
+    np.testing.assert_array_equal(store.labels[:, 0], [np.nan, 1, np.nan, 1, 0])
     assert store.target_names == ("HIV_active",)
     assert {name: rows.tolist() for name, rows in store.splits.items()} == SPLITS
 
 
 def test_raw_graphs_are_preferred_and_read_as_ogb_reads_them(tmp_path):
-    write_graph_set(tmp_path / "ogbg_molhiv", smiles=["N"] * 5)
+    write_graph_set(tmp_path / "ogbg_molhiv")
+    write(tmp_path / "ogbg_molhiv/mapping/mol.csv.gz", ["HIV_active,smiles", *["1,N"] * 5])
     theirs = read_csv_graph_raw(str(tmp_path / "ogbg_molhiv/raw"), add_inverse_edge=True)
     assert list(map(same_graph, as_dicts(load(tmp_path).graphs), theirs)) == [True] * 5
 
@@ -167,6 +156,19 @@ def test_a_failed_download_leaves_nothing_and_can_be_tried_again(tmp_path, capfd
     assert "downloading: 100%" in capfd.readouterr().err
 
 
+def test_an_interrupted_download_says_so_and_the_next_one_is_whole(tmp_path):
+    write_graph_set(tmp_path / "staged/pcba")
+    serve(tmp_path, "pcba")
+    (tmp_path / "served/cut").touch()
+    with pytest.raises(
+        InputError, match=r"pcba\.zip failed: the connection closed after [\d,]+ of"
+    ):
+        load(tmp_path, "ogbg-molpcba")
+    assert [path.name for path in tmp_path.glob("*molpcba*")] == [".ogbg_molpcba.lock"]
+    (tmp_path / "served/cut").unlink()
+    assert len(load(tmp_path, "ogbg-molpcba").graphs) == 5
+
+
 def test_an_unknown_name_lists_the_known_ones(tmp_path):
-    with pytest.raises(InputError, match=r"'ogbg-ppa' is not one of .*pcqm4mv2.*ogbg-molpcba"):
+    with pytest.raises(InputError, match=r"no data set 'ogbg-ppa'.*\n.*pcqm4mv2.*ogbg-molpcba"):
         load(tmp_path, "ogbg-ppa")

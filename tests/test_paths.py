@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphormer import InputError
-from graphormer.data.batch import UNREACHABLE, VIRTUAL, batch_from_smiles, pack, plan_batches
+from graphormer.data.batch import UNREACHABLE, VIRTUAL, Needs, pack, plan_batches
 
-from .helpers import graphs_from, random_digraph
+from .helpers import batch_from_smiles, graphs_from, random_digraph
 from .reference import shortest_paths
 
 
@@ -50,7 +50,7 @@ def unpack(batch, position):
 @given(st.lists(graph_dicts(), min_size=1, max_size=4), st.booleans(), st.integers(1, 7), st.data())
 def test_batches_agree_with_networkx(dicts, directed, hops, data):
     rows = data.draw(st.lists(st.integers(0, len(dicts) - 1), min_size=1, max_size=5))
-    batch = pack(graphs_from(dicts, directed), rows, hops)
+    batch = pack(graphs_from(dicts, directed), rows, Needs(hops))
     kinds = batch.kind_features.tolist()
 
     for position, row in enumerate(rows):
@@ -75,13 +75,13 @@ def test_batches_agree_with_networkx(dicts, directed, hops, data):
 
 
 def test_a_batch_of_single_atoms():
-    batch = batch_from_smiles(["C", "[Na+]"], hops=5)
+    batch = batch_from_smiles(["C", "[Na+]"])
     assert batch.distances.tolist() == [VIRTUAL, VIRTUAL, VIRTUAL, 0] * 2
     assert not batch.paths.any()
 
 
 def test_a_salt_has_unreachable_pairs_that_cost_no_more_than_others():
-    batch = batch_from_smiles(["C" * 59 + ".[Na+]"], hops=5)
+    batch = batch_from_smiles(["C" * 59 + ".[Na+]"])
     _, distances, paths = unpack(batch, 0)
     assert distances[60, 1:].tolist() == [UNREACHABLE] * 59 + [0]
     assert not paths[60].any()
@@ -89,7 +89,7 @@ def test_a_salt_has_unreachable_pairs_that_cost_no_more_than_others():
 
 
 def test_the_longest_chain():
-    _, distances, _ = unpack(batch_from_smiles(["C" * 1024], hops=5), 0)
+    _, distances, _ = unpack(batch_from_smiles(["C" * 1024]), 0)
     atoms = torch.arange(1024)
     assert torch.equal(distances[1:, 1:], (atoms[:, None] - atoms).abs().short())
 
@@ -119,13 +119,13 @@ TRIANGLE = graphs_from(
 )
 def test_indices_are_checked_before_they_are_used(damage):
     with pytest.raises(ValueError, match="graph 0 has"):
-        pack(replace(TRIANGLE, **damage), [0], 5)
+        pack(replace(TRIANGLE, **damage), [0], Needs())
 
 
 @pytest.mark.parametrize("row", [-1, 1])
 def test_a_row_that_is_not_there(row):
     with pytest.raises(IndexError):
-        pack(TRIANGLE, [row], 5)
+        pack(TRIANGLE, [row], Needs())
 
 
 @given(st.lists(st.integers(2, 30)), st.none() | st.integers(1, 9), st.none() | st.integers(30, 99))
@@ -150,8 +150,8 @@ def test_a_batch_packed_by_several_threads_is_the_same(monkeypatch):
     random = np.random.default_rng(0)
     graphs = graphs_from([random_digraph(random, n) for n in random.integers(0, 12, 30)])
     rows = random.choice(30, 50)
-    whole = pack(graphs, rows, 5)
+    whole = pack(graphs, rows, Needs())
     monkeypatch.setattr("graphormer.data.batch._GRAPHS_PER_PIECE", 7)
-    for found, expected in zip(pack(graphs, rows, 5), whole, strict=True):
+    for found, expected in zip(pack(graphs, rows, Needs()), whole, strict=True):
         assert found.dtype == expected.dtype
         assert found.equal(expected)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 
-from graphormer.data.batch import pack
+from graphormer.data.batch import Needs, pack
 from graphormer.data.bundle import bundle, unbundle
 from graphormer.data.capacity import Capacity, fill
 from graphormer.ops import attention
@@ -40,7 +40,7 @@ def squared_error(model, batch, labels):
 
 
 def sample(rows, device, capacity=None):
-    real = pack(GRAPHS, rows, 5), torch.tensor(rows)[:, None] / 5
+    real = pack(GRAPHS, rows, Needs()), torch.tensor(rows)[:, None] / 5
     data, layout = bundle(*(fill(*real, capacity) if capacity else real))
     return data.to(device), layout
 

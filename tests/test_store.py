@@ -109,8 +109,14 @@ def test_an_interrupted_preparation_leaves_no_store(source, cache, monkeypatch):
     assert len(prepare(source, cache).graphs) == 4
 
 
+def made_folder(source, cache):
+    prepare(source, cache)
+    (folder,) = cache.glob("data.csv-*")
+    return folder
+
+
 def test_what_a_killed_preparation_left_is_cleared(source, cache):
-    path = prepare(source, cache).path
+    path = made_folder(source, cache)
     path.rename(path.with_name(f".{path.name}.partial"))
     assert prepare(source, cache).graphs.node_offsets.tolist() == [0, 1, 3, 9, 12]
 
@@ -125,14 +131,14 @@ def test_of_several_at_once_only_one_prepares(source, cache, caplog):
 
 @pytest.mark.parametrize("name", ["manifest.json", "labels.bin", "edges.bin"])
 def test_a_truncated_store_is_named(source, cache, name):
-    path = prepare(source, cache).path
+    path = made_folder(source, cache)
     (path / name).write_bytes((path / name).read_bytes()[:-2])
     with pytest.raises(InputError, match=f"{path} is damaged"):
         open_store(path)
 
 
 def test_a_store_of_a_newer_format_is_refused(source, cache):
-    manifest = prepare(source, cache).path / "manifest.json"
+    manifest = made_folder(source, cache) / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
     with pytest.raises(InputError, match="newer Graphormer"):
         open_store(manifest.parent)

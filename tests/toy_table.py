@@ -15,6 +15,7 @@ FLAT = ["--optimizer", "flat_adam"]
 GROUPS = ["C", "O", "N", "Cl", "c1ccccc1", "C(=O)O", "C#N"]
 SMILES = [a + "C" * n + b for a, n, b in product(["", "O", "N"], range(1, 8), GROUPS)]
 SPLIT = np.random.default_rng(0).permutation(["train"] * 96 + ["valid"] * 35 + ["test"] * 16)
+ROWS = {name: np.flatnonzero(name == SPLIT) for name in ("train", "valid", "test")}
 
 
 def some_missing(values, every):

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from graphormer.data.batch import Batch
 from graphormer.models.graphormer import GraphormerModel, ModelFlags
-from graphormer.nn.config import PRESETS
+from graphormer.nn.presets import PRESETS
 
 
 class PaddedBias:
@@ -31,11 +31,11 @@ class PaddedBias:
 
 @register_model("padded", dataclass=ModelFlags)
 class PaddedModel(GraphormerModel):
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
         encoder, sizes = self.encoder, batch.token_offsets.diff()
         real = torch.arange(int(sizes.max()), device=sizes.device) < sizes[:, None]
-        bias = PaddedBias(encoder.spatial_encoding(batch) + encoder.edge_encoding(batch), real)
-        tokens = encoder.input_dropout(encoder.input_norm(encoder.node_input(batch)))
+        bias = PaddedBias(encoder.bias(batch).values, real)
+        tokens = encoder.input_dropout(encoder.input_norm(encoder.node_input(batch, perturbation)))
         h = tokens.new_zeros(real.numel(), tokens.shape[1]).index_put((real.flatten(),), tokens)
         for layer in encoder.layers:
             h = layer(h, bias)

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from fairseq.tasks import register_task
 
-from graphormer.tasks.config import GraphPredictionConfig, option
+from graphormer.flags import option
+from graphormer.tasks.config import GraphPredictionConfig
 from graphormer.tasks.graph_prediction import GraphPredictionTask
 
 

@@ -7,5 +7,5 @@ UNREACHABLE: int
 VIRTUAL: int
 
 def pack(
-    graphs: Graphs, rows: NDArray[np.int64], hops: int, max_nodes: int
+    graphs: Graphs, rows: NDArray[np.int64], hops: int, shortest_paths: bool, max_nodes: int
 ) -> dict[str, NDArray]: ...

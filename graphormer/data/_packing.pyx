@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
 cdef enum:
@@ -40,8 +40,18 @@ cdef void add_edge(
     t.edge[at] = kind + 1
 
 
+cdef void join_neighbours(Tables* t) noexcept nogil:
+    """Fill ``distance`` and ``successor`` with the paths of at most one edge."""
+    cdef Py_ssize_t i, j, stride = t.stride
+    for i in range(t.nodes):
+        for j in range(stride):
+            t.distance[i * stride + j] = 1 if t.edge[i * stride + j] else FAR
+            t.successor[i * stride + j] = <int16_t>j
+        t.distance[i * stride + i] = 0
+
+
 cdef void floyd_warshall(Tables* t) noexcept nogil:
-    """Fill ``distance`` and ``successor`` from ``edge``.
+    """Extend ``distance`` and ``successor`` from neighbours to all pairs.
 
     With k ascending and only strict improvements taken, following successors gives the path that
     splits at the last k that shortened it. That rule settles ties between equally short paths.
@@ -51,12 +61,6 @@ cdef void floyd_warshall(Tables* t) noexcept nogil:
     cdef int16_t* from_k
     cdef int16_t* from_i
     cdef int16_t* successor
-
-    for i in range(t.nodes):
-        for j in range(stride):
-            t.distance[i * stride + j] = 1 if t.edge[i * stride + j] else FAR
-            t.successor[i * stride + j] = <int16_t>j
-        t.distance[i * stride + i] = 0
 
     for k in range(t.nodes):
         from_k = t.distance + k * stride
@@ -104,14 +108,31 @@ cdef void write_pairs(
                 from_i[j * hops + hop] = paths[(successor[j] * tokens + j) * hops + hop - 1]
 
 
-def pack(graphs, const int64_t[::1] rows, Py_ssize_t hops, Py_ssize_t max_nodes):
-    """Pack ``rows`` of ``graphs`` in the order given. Each index is checked before it is used."""
+cdef void write_steps(const Tables* t, Py_ssize_t hops, int32_t* steps) noexcept nogil:
+    """For each hop of each pair's path, how far past that pair lies the pair that the hop joins."""
+    cdef Py_ssize_t i, j, hop, at, to, tokens = t.nodes + 1
+    for i in range(t.nodes):
+        for j in range(t.nodes):
+            at = i
+            for hop in range(min(hops, t.distance[i * t.stride + j])):
+                to = t.successor[at * t.stride + j]
+                steps[((i + 1) * tokens + j + 1) * hops + hop] = (at - i) * tokens + to - j
+                at = to
+
+
+def pack(
+    graphs, const int64_t[::1] rows, Py_ssize_t hops, bint shortest_paths, Py_ssize_t max_nodes
+):
+    """Pack ``rows`` of ``graphs`` in the order given. Each index is checked before it is used.
+
+    A path's kinds of edge do not tell its edges' numbers, so for those ``steps`` is made as well.
+    """
     cdef const int64_t[::1] node_offsets = graphs.node_offsets
     cdef const int64_t[::1] edge_offsets = graphs.edge_offsets
-    cdef const uint8_t[:, ::1] node_features = graphs.node_features
+    cdef const uint8_t[:, ::1] node_features = graphs.node_features.view(np.uint8)
     cdef const uint16_t[:, ::1] edges = graphs.edges
     cdef const uint8_t[::1] edge_kinds = graphs.edge_kinds
-    cdef bint directed = graphs.directed
+    cdef bint directed = graphs.directed, has_steps = graphs.edge_numbers.shape[1]
     cdef Py_ssize_t kinds = min(len(graphs.kind_features), 255)
     cdef Py_ssize_t columns = node_features.shape[1], count = rows.shape[0]
     cdef Py_ssize_t stored = min(node_offsets.shape[0], edge_offsets.shape[0]) - 1
@@ -145,6 +166,7 @@ def pack(graphs, const int64_t[::1] rows, Py_ssize_t hops, Py_ssize_t max_nodes)
     cdef int16_t[::1] out_degrees = np.zeros(token_offsets[count], np.int16)
     cdef int16_t[::1] distances = np.empty(pair_offsets[count], np.int16)
     cdef uint8_t[:, ::1] paths = np.zeros((pair_offsets[count], hops), np.uint8)
+    cdef int32_t[:, ::1] steps = np.zeros((pair_offsets[count], hops * has_steps), np.int32)
 
     cdef Py_ssize_t cells = max(1, largest * padded(largest))
     cdef uint8_t[::1] edge_table = np.empty(cells, np.uint8)
@@ -171,15 +193,20 @@ def pack(graphs, const int64_t[::1] rows, Py_ssize_t hops, Py_ssize_t max_nodes)
                 if not directed:
                     add_edge(&t, j, i, edge_kinds[e], in_degree, out_degree)
 
-            floyd_warshall(&t)
+            join_neighbours(&t)
+            if shortest_paths:
+                floyd_warshall(&t)
             write_pairs(&t, hops, &distances[pair_offsets[g]], &paths[pair_offsets[g], 0])
+            if has_steps:
+                write_steps(&t, hops, &steps[pair_offsets[g], 0])
 
     return {
         "token_offsets": token_offsets.base,
         "pair_offsets": pair_offsets.base,
-        "node_features": features.base,
+        "node_features": features.base.view(graphs.node_features.dtype),
         "in_degrees": in_degrees.base,
         "out_degrees": out_degrees.base,
         "distances": distances.base,
         "paths": paths.base,
+        "steps": steps.base,
     }

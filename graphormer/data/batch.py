@@ -1,8 +1,6 @@
 """Packed batches: graphs laid end to end, with no padding."""
 
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +10,12 @@ from torch import Tensor
 
 from graphormer.data import _packing
 from graphormer.data._packing import UNREACHABLE, VIRTUAL
+from graphormer.data.gather import list_edges, node_numbers, path_numbers
 from graphormer.data.graphs import MAX_NODES, Graphs, offsets_of
-from graphormer.errors import InputError, listing
+from graphormer.data.laplacian import eigenvectors
+from graphormer.errors import InputError
 
-__all__ = ["UNREACHABLE", "VIRTUAL", "Batch", "batch_from_smiles", "pack", "plan_batches"]
+__all__ = ["UNREACHABLE", "VIRTUAL", "Batch", "Needs", "pack", "plan_batches"]
 
 _GRAPHS_PER_PIECE = 1024
 
@@ -38,23 +38,57 @@ class Batch(NamedTuple):
     paths: Tensor  # [P, hops] 1 + the kind of each of that path's first edges; 0 past its end
     kind_features: Tensor  # [K, edge columns] categories
 
+    # Without columns, unless the graphs have features that are numbers.
+    node_numbers: Tensor  # [T, numbers] zeros for a virtual node
+    path_numbers: Tensor  # [P, hops, numbers] of the edges in ``paths``
+
+    # Empty, unless the model ``Needs`` them. An undirected edge is listed in both directions.
+    edges: Tensor  # [E, 2] source and destination token
+    edge_pairs: Tensor  # [E] the pair that those two are
+    edge_kinds: Tensor  # [E] 1 + the kind
+    edge_numbers: Tensor  # [E, numbers]
+    eigenvectors: Tensor  # [T, eigenvectors] of its graph's Laplacian
+
     def to(self, device: torch.device | str) -> "Batch":
         return Batch._make(x.to(device) for x in self)
 
+    def graph_of_tokens(self) -> Tensor:
+        """``[T]`` places in ``token_offsets``. Filler counts as part of the last graph."""
+        tokens = torch.arange(len(self.node_features), device=self.token_offsets.device)
+        return torch.searchsorted(self.token_offsets[1:-1], tokens, right=True)
 
-def pack(graphs: Graphs, rows: ArrayLike, hops: int) -> Batch:
-    """Find the shortest paths in some ``rows`` of ``graphs``, and keep ``hops`` edges of each."""
+
+class Needs(NamedTuple):
+    """What a model wants worked out for each batch."""
+
+    hops: int = 5  # edges to keep of each path
+    shortest_paths: bool = True  # if not, all but neighbours are UNREACHABLE
+    edges: bool = False
+    eigenvectors: int = 0
+
+
+def pack(graphs: Graphs, rows: ArrayLike, needs: Needs) -> Batch:
+    """Some ``rows`` of ``graphs``, with what a model needs to know of their structure."""
     rows = np.asarray(rows, dtype=np.int64)
     order = np.argsort(-graphs.node_counts(rows), kind="stable")
-    arrays = _pack_in_pieces(graphs, rows[order], hops)
-    arrays["virtual_tokens"] = arrays["token_offsets"][np.argsort(order)]
+    rows = rows[order]
+    arrays = _pack_in_pieces(graphs, rows, needs)
+    offsets = arrays["token_offsets"], arrays["pair_offsets"]
+    arrays["virtual_tokens"] = offsets[0][np.argsort(order)]
     arrays["kind_features"] = np.array(graphs.kind_features)
+    arrays["node_numbers"] = node_numbers(graphs, rows, offsets[0])
+    arrays["path_numbers"] = path_numbers(graphs, rows, arrays["paths"], arrays.pop("steps"))
+    arrays |= list_edges(graphs, rows if needs.edges else rows[:0])
+    arrays["eigenvectors"] = eigenvectors(arrays["distances"], *offsets, needs.eigenvectors)
     return Batch(**{name: torch.from_numpy(array) for name, array in arrays.items()})
 
 
-def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], hops: int) -> dict[str, NDArray]:
+def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], needs: Needs) -> dict[str, NDArray]:
     """Threads share a large batch, because one core packs no faster than a GPU predicts."""
-    pack_piece = partial(_packing.pack, graphs, hops=hops, max_nodes=MAX_NODES)
+
+    def pack_piece(rows: NDArray[np.int64]) -> dict[str, NDArray]:
+        return _packing.pack(graphs, rows, needs.hops, needs.shortest_paths, MAX_NODES)
+
     if len(rows) <= _GRAPHS_PER_PIECE:
         return pack_piece(rows)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -88,16 +122,3 @@ def plan_batches(
         batches.append(slice(start, stop))
         start = stop
     return batches
-
-
-def batch_from_smiles(smiles: Iterable[str], hops: int) -> Batch:
-    """Featurise and pack molecules. An unusable one is an error, and is never left out."""
-    from graphormer.data.molecules import featurise  # imports RDKit
-
-    if isinstance(smiles, str):
-        raise InputError("give a list of SMILES, not one string")
-    graphs, rejected, _ = featurise(list(smiles))
-    if rejected:
-        reasons = [f"index {index}: {reason}" for index, reason in rejected.items()]
-        raise InputError(f"some SMILES cannot be used:{listing(reasons)}")
-    return pack(graphs, np.arange(len(graphs)), hops)

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from graphormer.data.batch import Batch, plan_batches
 
-# How many deviations above the mean batch each capacity's graphs, tokens and pairs lie. Tokens are
-# tightest, because a filler token costs as much as a real one; spare graphs and pairs cost little.
-_DEVIATIONS = [(6, 0.5, 2), (6, 2, 4), (6, 6, 6)]
+# How many deviations above the mean batch each capacity's graphs, tokens, pairs and edges lie.
+# Tokens are tightest, because a filler token costs as much as a real one; the others cost little.
+_DEVIATIONS = [(6, 0.5, 2, 2), (6, 2, 4, 4), (6, 6, 6, 6)]
 _TRIAL_BATCHES = 200
 _TOKEN_MULTIPLE = 8  # for tensor cores
 
@@ -20,31 +20,37 @@ class Capacity(NamedTuple):
     graphs: int
     tokens: int
     pairs: int
+    edges: int = 0
 
     def holds(self, batch: Batch) -> bool:
         return (
             len(batch.virtual_tokens) <= self.graphs
             and len(batch.node_features) < self.tokens  # one is kept for filler
             and len(batch.distances) <= self.pairs
+            and len(batch.edges) <= self.edges
         )
 
 
 def plan_capacities(
-    tokens: NDArray[np.int64], max_graphs: int | None, max_tokens: int | None
+    tokens: NDArray[np.int64],
+    edges: NDArray[np.int64],
+    max_graphs: int | None,
+    max_tokens: int | None,
 ) -> list[Capacity]:
-    """A few capacities, smallest first, for random batches of graphs with ``tokens`` tokens each.
+    """A few capacities, smallest first, for random batches of graphs with these counts.
 
     A batch can outgrow the last, but that is very unlikely.
     """
     most_graphs = min(max_graphs or len(tokens), len(tokens))
     most_tokens = int(min(max_tokens or tokens.sum(), tokens.sum()))
     typical_graphs = min(most_graphs, most_tokens / tokens.mean())
-    drawn = np.random.default_rng(0).choice(tokens, int(_TRIAL_BATCHES * typical_graphs))
-    runs = [drawn[run] for run in plan_batches(drawn, most_graphs, most_tokens)[:-1]]
-    totals = np.array([(len(run), run.sum(), (run**2).sum()) for run in runs])
+    counts = np.stack([np.ones_like(tokens), tokens, tokens**2, edges], axis=1)
+    drawn = np.random.default_rng(0).choice(counts, int(_TRIAL_BATCHES * typical_graphs))
+    runs = plan_batches(drawn[:, 1], most_graphs, most_tokens)[:-1]
+    totals = np.array([drawn[run].sum(0) for run in runs])
     levels = totals.mean(0) + np.array(_DEVIATIONS) * totals.std(0)
-    levels[-1] += (1, tokens.max(), tokens.max() ** 2)  # a rare giant may not have been drawn
-    levels = np.minimum(levels, (most_graphs, most_tokens, int(tokens @ tokens))).astype(np.int64)
+    levels[-1] += counts.max(0)  # a rare giant may not have been drawn
+    levels = np.minimum(levels, (most_graphs, most_tokens, *counts.sum(0)[2:])).astype(np.int64)
     levels[:, 1] += _TOKEN_MULTIPLE - levels[:, 1] % _TOKEN_MULTIPLE
     return [Capacity(*level) for level in np.unique(levels, axis=0).tolist()]
 
@@ -53,9 +59,10 @@ def fill(batch: Batch, labels: Tensor, capacity: Capacity) -> tuple[Batch, Tenso
     """Add filler, which changes no real graph's output and no gradient.
 
     Filler tokens and pairs lie past the last offset, where attention ignores them. Filler graphs
-    have no tokens and no labels, and take the last filler token as their virtual node.
+    have no tokens and no labels, and take the last filler token as their virtual node. Filler edges
+    lead from that token to itself, and are of no kind.
     """
-    graphs, tokens, pairs = capacity
+    graphs, tokens, pairs, edges = capacity
     filled = Batch(
         token_offsets=_extend(batch.token_offsets, graphs + 1, len(batch.node_features)),
         pair_offsets=_extend(batch.pair_offsets, graphs + 1, len(batch.distances)),
@@ -66,6 +73,13 @@ def fill(batch: Batch, labels: Tensor, capacity: Capacity) -> tuple[Batch, Tenso
         distances=_extend(batch.distances, pairs),
         paths=_extend(batch.paths, pairs),
         kind_features=batch.kind_features,
+        node_numbers=_extend(batch.node_numbers, tokens),
+        path_numbers=_extend(batch.path_numbers, pairs),
+        edges=_extend(batch.edges, edges, tokens - 1),
+        edge_pairs=_extend(batch.edge_pairs, edges),
+        edge_kinds=_extend(batch.edge_kinds, edges),
+        edge_numbers=_extend(batch.edge_numbers, edges),
+        eigenvectors=_extend(batch.eigenvectors, tokens),
     )
     return filled, _extend(labels, graphs, np.nan)
 

@@ -47,3 +47,6 @@ def _fetch(url: str, path: Path) -> None:
         tqdm.wrapattr(file, "write", total=response.length, desc="downloading") as counted,
     ):
         shutil.copyfileobj(response, counted)
+        if response.length:  # what is still to come
+            received, promised = file.tell(), file.tell() + response.length
+            raise OSError(f"the connection closed after {received:,} of {promised:,} bytes")

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphormer.data.graphs import MAX_NODES
 from graphormer.data.splits import named_split, random_split, scaffold_split
-from graphormer.data.store import StoreWriter
+from graphormer.data.store import Store, StoreWriter
 from graphormer.data.table import read_table
 from graphormer.errors import InputError, listing
 
@@ -33,6 +33,10 @@ class FileSource:
 
     def options(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if name != "path"}
+
+    def smiles(self, store: Store) -> list[str]:
+        table = read_table(self.path, self.smiles_column, self.target_columns)
+        return [table.smiles[at] for at in table.row_numbers.searchsorted(store.row_numbers)]
 
     def write(self, writer: StoreWriter) -> None:
         from graphormer.data.molecules import featurise_in_parallel  # imports RDKit

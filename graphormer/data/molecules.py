@@ -38,7 +38,7 @@ def featurise(
     with rdBase.BlockLogs():
         for index, text in enumerate(smiles, first_index):
             try:
-                molecule = _parse(text, max_nodes, any_valence)
+                molecule = parse(text, max_nodes, any_valence)
             except InputError as error:
                 rejected[index] = str(error)
                 continue
@@ -75,7 +75,7 @@ _SANITISED = _parser_options(sanitise=True)
 _AS_WRITTEN = _parser_options(sanitise=False)
 
 
-def _parse(smiles: str, max_nodes: int, any_valence: bool) -> Chem.Mol:
+def parse(smiles: str, max_nodes: int = MAX_NODES, any_valence: bool = False) -> Chem.Mol:
     if not isinstance(smiles, str):  # such as pandas' NaN for an empty cell
         raise InputError(f"a {type(smiles).__name__} is not a SMILES")
     if not (smiles := smiles.strip()):

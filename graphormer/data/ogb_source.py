@@ -20,9 +20,9 @@ from numpy.typing import NDArray
 from graphormer.data.download import download_folder
 from graphormer.data.graphs import MAX_NODES, Graphs
 from graphormer.data.splits import SPLIT_NAMES, Splits
-from graphormer.data.store import StoreWriter
+from graphormer.data.store import Store, StoreWriter
 from graphormer.data.table import read_table
-from graphormer.errors import InputError, listing, quote
+from graphormer.errors import InputError, listing
 
 PCQM_URL = "https://dgl-data.s3-accelerate.amazonaws.com/dataset/OGB-LSC/{folder}.zip"
 _PCQM_FOLDERS = {"pcqm4m": "pcqm4m_kddcup2021", "pcqm4mv2": "pcqm4m-v2"}
@@ -32,10 +32,11 @@ _RAW_FILES = ("num-node-list", "num-edge-list", "node-feat", "edge", "edge-feat"
 def ogb_source(name: str, data_dir: Path, max_nodes: int = MAX_NODES) -> "GraphSet | Pcqm":
     if (key := name.lower()) in _PCQM_FOLDERS:
         return Pcqm(key, data_dir / _PCQM_FOLDERS[key], max_nodes)
-    if key in (catalogue := _catalogue()):
-        return GraphSet(key, data_dir / key.replace("-", "_"), max_nodes, *catalogue[key])
-    known = ", ".join([*_PCQM_FOLDERS, *catalogue])
-    raise InputError(f"{quote(name)} is not one of OGB's molecule sets: {known}")
+    return GraphSet(key, data_dir / key.replace("-", "_"), max_nodes, *_catalogue()[key])
+
+
+def ogb_names() -> list[str]:
+    return [*_PCQM_FOLDERS, *_catalogue()]
 
 
 def _catalogue() -> dict[str, tuple[str, str]]:
@@ -84,8 +85,14 @@ class GraphSet:
         else:
             _write_smiles(writer, self._mapping, self._target_names(), splits, self.max_nodes)
 
+    def smiles(self, store: Store) -> list[str]:
+        smiles = read_table(self._mapping, "smiles", self._target_names()[:1]).smiles
+        if len(smiles) != len(store.graphs):
+            raise InputError(f"{self._mapping} does not have a row for each graph")
+        return smiles
+
     def _target_names(self) -> list[str]:
-        columns = _read_csv(self._mapping, nrows=0).columns
+        columns = read_csv(self._mapping, nrows=0).columns
         return [name for name in columns if name not in ("smiles", "mol_id")]
 
     def _write_raw(self, writer: StoreWriter, splits: Splits) -> None:
@@ -136,6 +143,9 @@ class Pcqm:
         table, split_file = self.files()
         _write_smiles(writer, table, ["homolumogap"], _read_split_dict(split_file), self.max_nodes)
 
+    def smiles(self, store: Store) -> list[str]:
+        return read_table(self.files()[0], "smiles", store.target_names).smiles
+
 
 def _write_smiles(
     writer: StoreWriter, path: Path, targets: Sequence[str], splits: Splits, max_nodes: int
@@ -157,7 +167,7 @@ def _keep_every_row(path: Path, faults: Sequence[str]) -> None:
         raise InputError(f"{path}: a benchmark must keep every row, but:{listing(faults)}")
 
 
-def _read_csv(path: Path, **options: Any) -> Any:
+def read_csv(path: Path, **options: Any) -> Any:
     import pandas as pd  # slow to import, and not needed once the store exists
 
     try:
@@ -168,7 +178,8 @@ def _read_csv(path: Path, **options: Any) -> Any:
 
 def _read_array(path: Path, dtype: type = np.int64) -> NDArray:
     # A blank line is a missing label. Skipping it would pair later graphs with the wrong labels.
-    return _read_csv(path, header=None, dtype=dtype, skip_blank_lines=False).to_numpy()
+    columns = read_csv(path, header=None, nrows=1).columns
+    return read_csv(path, names=columns, dtype=dtype, skip_blank_lines=False).to_numpy()
 
 
 def _read_split_dict(path: Path) -> Splits:

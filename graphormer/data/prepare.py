@@ -9,7 +9,7 @@ from typing import Protocol
 from graphormer.atomic import make_once
 from graphormer.cache import default_cache_dir
 from graphormer.data.graphs import FEATURISATION
-from graphormer.data.store import FORMAT_VERSION, Store, StoreWriter, open_store
+from graphormer.data.store import FORMAT_VERSION, SKIPPED_FILE, Store, StoreWriter, open_store
 from graphormer.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,9 @@ class Source(Protocol):
         """All else that decides what ``write`` writes."""
 
     def write(self, writer: StoreWriter) -> None: ...
+
+    def smiles(self, store: Store) -> list[str]:
+        """One for each graph of the ``store`` that ``write`` wrote."""
 
 
 def prepare(source: Source, cache_dir: Path | None = None) -> Store:
@@ -55,7 +58,7 @@ def prepare(source: Source, cache_dir: Path | None = None) -> Store:
             source.name,
             len(store.skipped),
             len(store.skipped) + len(store.graphs),
-            store.skipped_file,
+            path / SKIPPED_FILE,
             listing(store.skipped),
         )
     return store

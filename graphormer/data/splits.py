@@ -1,4 +1,4 @@
-"""Dividing rows into train, valid and test, 80/10/10."""
+"""Dividing rows into train, valid and test: 80/10/10, unless stated."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -16,6 +16,13 @@ def random_split(count: int, seed: int) -> Splits:
     rows = np.random.RandomState(seed).permutation(count)
     parts = np.split(rows, [count * 8 // 10, count * 9 // 10])
     return {name: np.sort(part) for name, part in zip(SPLIT_NAMES, parts, strict=True)}
+
+
+def shuffled_split(count: int, seed: int) -> Splits:
+    """70/20/10, with the same rows in each part as Microsoft's code gives them for this seed."""
+    test, rest = np.split(np.random.RandomState(seed).permutation(count), [count // 10])
+    valid, train = np.split(np.random.RandomState(seed).permutation(rest), [count // 5])
+    return dict(zip(SPLIT_NAMES, map(np.sort, (train, valid, test)), strict=True))
 
 
 def scaffold_split(scaffolds: Sequence[Hashable]) -> Splits:

@@ -4,35 +4,40 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphormer.data.graphs import FEATURISATION, Graphs, check_kind_count
+from graphormer.data.graphs import FEATURISATION, Graphs, check_kind_count, no_numbers
 from graphormer.data.splits import Splits
 from graphormer.errors import InputError
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
-_SKIPPED = "skipped.txt"
+SKIPPED_FILE = "skipped.txt"
+_GRAPH_ARRAYS = (
+    "node_offsets",
+    "edge_offsets",
+    "node_features",
+    "edges",
+    "edge_kinds",
+    "kind_features",
+)
 
 
 @dataclass(frozen=True)
 class Store:
-    path: Path
+    """Labelled graphs and their splits. Those that a program supplies stay in memory."""
+
     graphs: Graphs
     labels: NDArray[np.float32]  # [G, targets]; NaN where missing
     row_numbers: NDArray[np.int64]  # [G] the line of its source file that holds each graph's labels
     splits: Splits
     target_names: tuple[str, ...]
-    skipped: tuple[str, ...]  # the source's rows that have no graph, each with the reason
-
-    @property
-    def skipped_file(self) -> Path:
-        return self.path / _SKIPPED
+    skipped: tuple[str, ...] = ()  # the source's rows that have no graph, each with the reason
 
 
 class StoreWriter:
@@ -57,6 +62,7 @@ class StoreWriter:
         self._append("edges", graphs.edges)
         self._append("edge_kinds", np.array(kinds, np.uint8)[graphs.edge_kinds])
         self._edge_columns, self._directed = graphs.kind_features.shape[1], graphs.directed
+        self._kind_type = graphs.kind_features.dtype
 
     def finish(
         self,
@@ -77,7 +83,7 @@ class StoreWriter:
             if ((rows < 0) | (rows >= count)).any():
                 raise InputError(f"the {name} split names a row beyond the {count:,} graphs")
             self._append(f"split_{name}", rows)
-        kind_features = np.array(list(self._kinds), np.uint8).reshape(-1, self._edge_columns)
+        kind_features = np.array(list(self._kinds), self._kind_type).reshape(-1, self._edge_columns)
         self._append("kind_features", kind_features)
         self._append("labels", labels)
         self._append("row_numbers", row_numbers)
@@ -89,7 +95,7 @@ class StoreWriter:
             "splits": list(splits),
             "arrays": self._arrays,
         }
-        (self._path / _SKIPPED).write_text("".join(f"{line}\n" for line in skipped), "utf-8")
+        (self._path / SKIPPED_FILE).write_text("".join(f"{line}\n" for line in skipped), "utf-8")
         (self._path / _MANIFEST).write_text(json.dumps(manifest, indent=1), "utf-8")
         for path in self._path.iterdir():  # so that a power cut cannot leave a hollow store
             with path.open("ab") as file:
@@ -129,13 +135,17 @@ def _open(path: Path, manifest: dict[str, Any]) -> Store:
             return np.empty(shape, dtype)
         return np.asarray(np.memmap(file, dtype, "r", shape=shape))
 
-    arrays = {field.name: mapped(field.name) for field in fields(Graphs) if field.type is not bool}
+    arrays: dict[str, Any] = {name: mapped(name) for name in _GRAPH_ARRAYS}
     return Store(
-        path=path,
-        graphs=Graphs(**arrays, directed=manifest["directed"]),
+        graphs=Graphs(
+            **arrays,
+            node_numbers=no_numbers(len(arrays["node_features"])),
+            edge_numbers=no_numbers(len(arrays["edges"])),
+            directed=manifest["directed"],
+        ),
         labels=mapped("labels"),
         row_numbers=mapped("row_numbers"),
         splits={name: mapped(f"split_{name}") for name in manifest["splits"]},
         target_names=tuple(manifest["target_names"]),
-        skipped=tuple((path / _SKIPPED).read_text("utf-8").splitlines()),
+        skipped=tuple((path / SKIPPED_FILE).read_text("utf-8").splitlines()),
     )

@@ -1,53 +1,90 @@
-"""Everything that decides the network's shape, and the named presets."""
+"""Everything that decides a network's shape."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Literal, get_args, get_origin
 
-from graphormer.data.graphs import FEATURISATION
+from graphormer.data.batch import Needs
+from graphormer.data.graphs import MAX_NODES
 from graphormer.errors import InputError
+from graphormer.flags import flag
 
 DROPOUTS = ("input_dropout", "dropout", "attention_dropout", "act_dropout")
 
+# What a network is told of a graph. Fine-tuning can change these, though it seldom should.
+SWITCHES = (
+    "centrality_encoding",
+    "spatial_encoding",
+    "edge_encoding",
+    "laplacian_dim",
+    "multi_hop_max_dist",
+    "spatial_pos_max",
+)
+INPUTS = ("featurisation", "node_numbers", "edge_numbers")  # the data decides these
+
 
 @dataclass(frozen=True, kw_only=True)
-class GraphormerConfig:
-    """Fields have the names of their command-line flags.
+class NetworkConfig:
+    """What Graphormer and the baselines share. Fields have the names of their flags."""
 
-    The ``"paper"`` style ends in a LayerNorm and a linear head. The ``"v2"`` style, that of
-    Microsoft's fairseq release, has a LayerNorm after the embeddings, and a two-layer head.
-    """
-
-    style: Literal["paper", "v2"]
-    pre_layernorm: bool
     encoder_layers: int
     encoder_embed_dim: int
-    encoder_ffn_embed_dim: int
-    encoder_attention_heads: int
-    multi_hop_max_dist: int = 5  # edges of a shortest path that the edge encoding reads
-    featurisation: str = FEATURISATION  # how a molecule becomes a graph
+    dropout: float = 0.0  # on each layer's results
+    centrality_encoding: Literal["on", "off"] = "on"
+    laplacian_dim: int = 0  # eigenvectors in the Laplacian positional encoding
 
-    input_dropout: float = 0.0
-    dropout: float = 0.0  # on each residual branch
-    attention_dropout: float = 0.1
-    act_dropout: float = 0.0  # inside the feed-forward block
+    featurisation: Literal["ogb", "custom"] = "ogb"  # "ogb" can be made from a SMILES
+    node_numbers: int = 0  # features that are floats
+    edge_numbers: int = 0
 
     # Table sizes for OGB's molecules. They are roomier than needed, to match the published models.
     atom_rows: int = 4609
     edge_rows: int = 1537
     degree_rows: int = 512
+    out_degree_rows: int = 0  # 0 for as many as degree_rows
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = flag(field.name), getattr(self, field.name)
+            if get_origin(field.type) is Literal and value not in (known := get_args(field.type)):
+                raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}")
+            if field.name in DROPOUTS and not 0 <= value < 1:
+                raise InputError(f"{name} must be at least 0 and less than 1, not {value}")
+            if field.type is int and value < (least := 0 if field.default == 0 else 1):
+                raise InputError(f"{name} must be at least {least}, not {value}")
+        if min(self.degree_rows, self.out_degree_rows or self.degree_rows) < 2:
+            raise InputError("--num-in-degree and --num-out-degree must be at least 2")
+
+    @property
+    def needs(self) -> Needs:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphormerConfig(NetworkConfig):
+    """The ``"paper"`` style ends in a LayerNorm and a linear head. The ``"v2"`` style, that of
+    Microsoft's fairseq release, has a LayerNorm after the embeddings, and a two-layer head.
+    """
+
+    style: Literal["paper", "v2"]
+    pre_layernorm: bool
+    encoder_ffn_embed_dim: int
+    encoder_attention_heads: int
+    activation_fn: Literal["gelu", "gelu_accurate", "gelu_fast", "relu", "tanh", "linear"] = "gelu"
+
+    spatial_encoding: Literal["on", "adjacency", "off"] = "on"
+    edge_encoding: Literal["on", "bonds", "nodes", "values", "off"] = "on"
+    multi_hop_max_dist: int = 5  # edges of a shortest path that the edge encoding reads
+    spatial_pos_max: int = MAX_NODES  # nodes at least this far apart do not attend to each other
+
+    input_dropout: float = 0.0
+    attention_dropout: float = 0.1
+    act_dropout: float = 0.0  # inside the feed-forward block
+
     spatial_rows: int = 512
     hop_matrices: int = 128
 
     def __post_init__(self) -> None:
-        if self.style not in ("paper", "v2"):
-            raise InputError(f"style must be 'paper' or 'v2', not {self.style!r}")
-        if self.featurisation != FEATURISATION:
-            raise InputError(f"this release has no featurisation {self.featurisation!r}")
-        for name, value in vars(self).items():
-            if name in DROPOUTS and not 0 <= value < 1:
-                raise InputError(f"{flag(name)} must be at least 0 and less than 1, not {value}")
-            if name not in DROPOUTS and type(value) is int and value < 1:
-                raise InputError(f"{flag(name)} must be at least 1, not {value}")
+        super().__post_init__()
         if self.encoder_embed_dim % self.encoder_attention_heads:
             raise InputError(
                 f"--encoder-embed-dim {self.encoder_embed_dim} is not a multiple of "
@@ -55,44 +92,41 @@ class GraphormerConfig:
             )
         if self.multi_hop_max_dist > self.hop_matrices:
             raise InputError(f"--multi-hop-max-dist must be at most {self.hop_matrices}")
+        if self.spatial_rows < 4:
+            raise InputError("--num-spatial must be at least 4")
+        if self.spatial_pos_max < MAX_NODES and self.spatial_encoding != "on":
+            raise InputError("--spatial-pos-max needs the distances of --spatial-encoding on")
+
+    @property
+    def needs(self) -> Needs:
+        paths = self.edge_encoding == "on" and self.spatial_encoding != "adjacency"
+        return Needs(
+            hops=self.multi_hop_max_dist if paths else 1,
+            shortest_paths=paths or self.spatial_encoding == "on",
+            edges=self.edge_encoding not in ("on", "off"),
+            eigenvectors=self.laplacian_dim,
+        )
 
 
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
+@dataclass(frozen=True, kw_only=True)
+class BaselineConfig(NetworkConfig):
+    convolution: Literal["gcn", "gin"]
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(hops=1, shortest_paths=False, edges=True, eigenvectors=self.laplacian_dim)
 
 
-def differences(saved: GraphormerConfig, asked: GraphormerConfig) -> list[str]:
-    """The ways in which a checkpoint's weights would not fit, or would mean something else."""
-    return [
-        f"{name} is {value} in the checkpoint, but {getattr(asked, name)} here"
-        for name, value in vars(saved).items()
-        if name not in DROPOUTS and value != getattr(asked, name)
-    ]
+def differences(saved: NetworkConfig, asked: NetworkConfig) -> dict[str, str]:
+    """The fields in which a checkpoint's weights would not fit, or would mean something else."""
 
+    def values(config: NetworkConfig) -> dict[str, object]:
+        return vars(config) | {"out_degree_rows": config.out_degree_rows or config.degree_rows}
 
-def _v2(layers: int, width: int, heads: int) -> GraphormerConfig:
-    return GraphormerConfig(
-        style="v2",
-        pre_layernorm=False,
-        encoder_layers=layers,
-        encoder_embed_dim=width,
-        encoder_ffn_embed_dim=width,
-        encoder_attention_heads=heads,
-        act_dropout=0.1,
-    )
-
-
-def _paper(layers: int, width: int, heads: int) -> GraphormerConfig:
-    shape = _v2(layers, width, heads)
-    return replace(shape, style="paper", pre_layernorm=True, dropout=0.1, act_dropout=0.0)
-
-
-PRESETS = {
-    "graphormer_paper_base": _paper(12, 768, 32),
-    "graphormer_paper_small": _paper(6, 512, 32),
-    "graphormer_paper_slim": _paper(12, 80, 8),
-    "graphormer_paper_pcba": replace(_paper(18, 1024, 32), attention_dropout=0.3),
-    "graphormer_base": _v2(12, 768, 32),
-    "graphormer_slim": _v2(12, 80, 8),
-    "graphormer_large": _v2(24, 1024, 32),
-}
+    if type(saved) is not type(asked):
+        return {"network": "one is a Graphormer, and the other a message-passing network"}
+    return {
+        name: f"{name} is {value} in the checkpoint, but {values(asked)[name]} here"
+        for name, value in values(saved).items()
+        if name not in DROPOUTS and value != values(asked)[name]
+    }

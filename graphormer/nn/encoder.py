@@ -1,12 +1,22 @@
 """The Transformer encoder, with the structural encodings as its input and attention bias."""
 
+from functools import reduce
+
+import torch
 from torch import Tensor, nn
 
 from graphormer.data.batch import Batch
+from graphormer.nn.ablations import BondEncoding, EdgesAtNodes, EdgesInValues
+from graphormer.nn.activations import ACTIVATIONS
 from graphormer.nn.config import GraphormerConfig
+from graphormer.nn.embeddings import EdgeEmbedding
 from graphormer.nn.encodings import EdgeEncoding, NodeInput, SpatialEncoding
 from graphormer.ops.attention import SharedBias
 from graphormer.ops.dropout import Dropout
+
+Attention = SharedBias | EdgesInValues
+
+_EDGE_BIASES = {"on": EdgeEncoding, "bonds": BondEncoding}
 
 
 class MultiHeadAttention(nn.Module):
@@ -20,7 +30,7 @@ class MultiHeadAttention(nn.Module):
         self.qkv = nn.Linear(width, 3 * width)
         self.out = nn.Linear(width, width)
 
-    def forward(self, h: Tensor, bias: SharedBias) -> Tensor:
+    def forward(self, h: Tensor, bias: Attention) -> Tensor:
         qkv = self.qkv(h).unflatten(1, (3, self.heads, -1))
         heads = bias.attend(qkv, self.dropout if self.training else 0.0)
         return self.out(heads.flatten(1))
@@ -37,14 +47,14 @@ class Layer(nn.Module):
         self.attention_norm = nn.LayerNorm(width)
         self.ffn = nn.Sequential(
             nn.Linear(width, hidden),
-            nn.GELU(),
+            ACTIVATIONS[config.activation_fn](),
             Dropout(config.act_dropout),
             nn.Linear(hidden, width),
         )
         self.ffn_norm = nn.LayerNorm(width)
         self.dropout = Dropout(config.dropout)
 
-    def forward(self, h: Tensor, bias: SharedBias) -> Tensor:
+    def forward(self, h: Tensor, bias: Attention) -> Tensor:
         if self.pre_layernorm:
             h = h + self.dropout(self.attention(self.attention_norm(h), bias))
             return h + self.dropout(self.ffn(self.ffn_norm(h)))
@@ -58,18 +68,32 @@ class Encoder(nn.Module):
     def __init__(self, config: GraphormerConfig) -> None:
         super().__init__()
         width = config.encoder_embed_dim
-        self.node_input = NodeInput(config)
-        self.spatial_encoding = SpatialEncoding(config)
-        self.edge_encoding = EdgeEncoding(config)
+        edges = config.edge_encoding
+        self.heads = config.encoder_attention_heads
+        self.node_input = NodeInput(config, EdgesAtNodes(config) if edges == "nodes" else None)
+        self.spatial_encoding = (
+            None if config.spatial_encoding == "off" else SpatialEncoding(config)
+        )
+        self.edge_encoding = _EDGE_BIASES[edges](config) if edges in _EDGE_BIASES else None
+        self.edge_values = EdgeEmbedding(config, width) if edges == "values" else None
         self.input_norm = nn.LayerNorm(width) if config.style == "v2" else nn.Identity()
         self.input_dropout = Dropout(config.input_dropout)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.encoder_layers))
         self.final_norm = nn.LayerNorm(width) if config.style == "paper" else nn.Identity()
 
-    def forward(self, batch: Batch) -> Tensor:
-        h = self.input_dropout(self.input_norm(self.node_input(batch)))
-        values = self.spatial_encoding(batch) + self.edge_encoding(batch)
-        bias = SharedBias(values, batch.token_offsets, batch.pair_offsets)
+    def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
+        h = self.input_dropout(self.input_norm(self.node_input(batch, perturbation)))
+        bias = self.bias(batch)
+        attention: Attention = bias
+        if self.edge_values is not None:
+            attention = EdgesInValues(bias, batch, self.edge_values.of_edges(batch))
         for layer in self.layers:
-            h = layer(h, bias)
+            h = layer(h, attention)
         return self.final_norm(h)
+
+    def bias(self, batch: Batch) -> SharedBias:
+        """``b[φ(i, j)] + c_ij``, or as much of it as is switched on."""
+        terms = [term(batch) for term in (self.spatial_encoding, self.edge_encoding) if term]
+        zeros = self.node_input.atom.weight.new_zeros
+        values = reduce(torch.add, terms) if terms else zeros(len(batch.distances), self.heads)
+        return SharedBias(values, batch.token_offsets, batch.pair_offsets)

@@ -1,63 +1,63 @@
-"""The paper's three structural encodings, and its virtual node.
+"""The paper's three structural encodings, and its virtual node."""
 
-Which table row holds which value is decided here and nowhere else. The rows are those of
-Microsoft's release, so that its weights mean the same here; the first few are never read.
-"""
+import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from graphormer.data.batch import VIRTUAL, Batch
-from graphormer.nn.config import GraphormerConfig
+from graphormer.data.batch import UNREACHABLE, VIRTUAL, Batch
+from graphormer.data.graphs import MAX_NODES
+from graphormer.nn.ablations import LaplacianEncoding
+from graphormer.nn.config import GraphormerConfig, NetworkConfig
+from graphormer.nn.embeddings import EdgeEmbedding, NodeEmbedding
 from graphormer.ops.lookup import lookup
 
-_ROWS_PER_COLUMN = 512
-_FIRST_ATOM_ROW = 2
-_FIRST_EDGE_ROW = 3
-
-
-def _embed_categories(table: nn.Embedding, features: Tensor, first_row: int) -> Tensor:
-    """The sum of the embeddings of each column's category."""
-    return lookup(table.weight, features, first_row, _ROWS_PER_COLUMN)
-
-
-def _embed_degrees(table: nn.Embedding, degrees: Tensor) -> Tensor:
-    """Degrees beyond the table share its last row."""
-    return lookup(table.weight, degrees.clamp(max=table.num_embeddings - 2)[:, None], first_row=1)
+_UNREACHABLE_DISTANCE = 510  # what --spatial-pos-max takes it for, as Microsoft's code does
 
 
 class CentralityEncoding(nn.Module):
     """``z⁻[indeg_i] + z⁺[outdeg_i]``, as ``[T, width]``."""
 
-    def __init__(self, config: GraphormerConfig) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.z_in = nn.Embedding(config.degree_rows, config.encoder_embed_dim)
-        self.z_out = nn.Embedding(config.degree_rows, config.encoder_embed_dim)
+        width = config.encoder_embed_dim
+        self.z_in = nn.Embedding(config.degree_rows, width)
+        self.z_out = nn.Embedding(config.out_degree_rows or config.degree_rows, width)
 
     def forward(self, batch: Batch) -> Tensor:
         z_in = _embed_degrees(self.z_in, batch.in_degrees)
         return z_in + _embed_degrees(self.z_out, batch.out_degrees)
 
 
+def _embed_degrees(table: nn.Embedding, degrees: Tensor) -> Tensor:
+    """Degrees beyond the table share its last row."""
+    last = min(table.num_embeddings - 2, MAX_NODES)
+    return lookup(table.weight, degrees.clamp(max=last)[:, None], first_row=1)
+
+
 class NodeInput(nn.Module):
     """``h_i = Σ_c atom[c, x_ic] + centrality_i``, as ``[T, width]``.
 
-    The virtual node has one learned vector, and no degree term.
+    The virtual node has one learned vector, and no other term: not even FLAG's ``perturbation``.
     """
 
-    def __init__(self, config: GraphormerConfig) -> None:
+    def __init__(self, config: NetworkConfig, edges: nn.Module | None = None) -> None:
         super().__init__()
-        self.atom = nn.Embedding(config.atom_rows, config.encoder_embed_dim)
-        self.centrality = CentralityEncoding(config)
+        self.atom = NodeEmbedding(config)
+        self.centrality = CentralityEncoding(config) if config.centrality_encoding == "on" else None
+        self.laplacian = LaplacianEncoding(config) if config.laplacian_dim else None
+        self.edges = edges
         self.virtual_node = nn.Embedding(1, config.encoder_embed_dim)
 
-    def forward(self, batch: Batch) -> Tensor:
-        h = _embed_categories(self.atom, batch.node_features, _FIRST_ATOM_ROW) + self.centrality(
-            batch
-        )
+    def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
+        h = self.atom.of_tokens(batch)
+        if perturbation is not None:
+            h = h + perturbation  # first, so that the sum stays in fp32 until it is complete
+        for encoding in (self.centrality, self.laplacian, self.edges):
+            if encoding is not None:
+                h = h + encoding(batch)
         virtual = self.virtual_node.weight.expand(len(batch.virtual_tokens), -1)
-        return h.index_copy(0, batch.virtual_tokens, virtual)
+        return h.to(virtual.dtype).index_copy(0, batch.virtual_tokens, virtual)
 
 
 class SpatialEncoding(nn.Module):
@@ -69,29 +69,33 @@ class SpatialEncoding(nn.Module):
 
     def __init__(self, config: GraphormerConfig) -> None:
         super().__init__()
+        self.too_far = config.spatial_pos_max
         self.b = nn.Embedding(config.spatial_rows, config.encoder_attention_heads)
         self.virtual_node = nn.Embedding(1, config.encoder_attention_heads)
 
     def forward(self, batch: Batch) -> Tensor:
-        b = self.b.weight
+        b, phi = self.b.weight, batch.distances
         table = torch.cat([self.virtual_node.weight, b[-1:], b[1:-1]])  # VIRTUAL, UNREACHABLE, 0, …
-        phi = batch.distances.clamp(max=len(b) - 3)
-        return lookup(table, phi[:, None], first_row=-VIRTUAL)
+        bias = lookup(table, phi.clamp(max=min(len(b) - 3, MAX_NODES))[:, None], first_row=-VIRTUAL)
+        if self.too_far >= MAX_NODES:
+            return bias
+        masked = phi.masked_fill(phi == UNREACHABLE, _UNREACHABLE_DISTANCE) >= self.too_far
+        return bias.masked_fill(masked[:, None], -math.inf)
 
 
 class EdgeEncoding(nn.Module):
     """``c_ij = (1/N) Σ_n e_n W_n`` over a shortest path's first ``N`` edges, as ``[P, heads]``.
 
-    ``e_n`` is the mean of the edge's column embeddings, and ``W_n`` is a ``[heads, heads]`` matrix
-    for each hop. It is zero where there is no path. ``e W_n`` depends only on the hop and the kind
-    of edge, so it is computed once for each of those, and then looked up.
+    ``e_n`` is the edge's embedding, and ``W_n`` is a ``[heads, heads]`` matrix for each hop. It is
+    zero where there is no path. For categories, ``e W_n`` depends only on the hop and the kind of
+    edge, so it is computed once for each of those, and then looked up.
     """
 
     def __init__(self, config: GraphormerConfig) -> None:
         super().__init__()
         heads = config.encoder_attention_heads
-        self.hops = config.multi_hop_max_dist
-        self.edge = nn.Embedding(config.edge_rows, heads)
+        self.hops = config.needs.hops
+        self.edge = EdgeEmbedding(config, heads)
         self.w = nn.Parameter(torch.randn(config.hop_matrices, heads, heads))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -99,8 +103,10 @@ class EdgeEncoding(nn.Module):
             raise ValueError(
                 f"the model reads {self.hops} hops; the batch has {batch.paths.shape[1]}"
             )
-        kinds = batch.kind_features
-        e = _embed_categories(self.edge, kinds, _FIRST_EDGE_ROW) / kinds.shape[1]  # [K, heads]
-        table = F.pad(e, (0, 0, 1, 0)) @ self.w[: self.hops]  # [hops, 1 + K, heads]; 0 is "no hop"
+        w = self.w[: self.hops]
+        table = self.edge.of_kinds(batch) @ w  # [hops, 1 + K, heads]
         total = lookup(table.flatten(0, 1), batch.paths, rows_per_term=table.shape[1])
+        if self.edge.numbers is not None:
+            maps = self.edge.numbers.weight.T @ w  # [hops, numbers, heads]
+            total = total + batch.path_numbers.flatten(1).to(maps.dtype) @ maps.flatten(0, 1)
         return total / batch.distances.clamp(1, self.hops)[:, None]

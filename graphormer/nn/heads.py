@@ -5,23 +5,24 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from graphormer.nn.activations import ACTIVATIONS
 from graphormer.nn.targets import Targets
 
 
 class HiddenLayerHead(nn.Module):
     """The v2 style's head: Linear, GELU, LayerNorm, Linear, and one bias shared by all outputs."""
 
-    def __init__(self, width: int, outputs: int) -> None:
+    def __init__(self, width: int, outputs: int, activation: str) -> None:
         super().__init__()
         self.hidden = nn.Linear(width, width)
+        self.activation = ACTIVATIONS[activation]()
         self.norm = nn.LayerNorm(width)
         self.out = nn.Linear(width, outputs, bias=False)
         self.bias = nn.Parameter(torch.zeros(1))
 
     def forward(self, h: Tensor) -> Tensor:
-        return self.out(self.norm(F.gelu(self.hidden(h)))) + self.bias
+        return self.out(self.norm(self.activation(self.hidden(h)))) + self.bias
 
 
 class TargetScale(nn.Module):

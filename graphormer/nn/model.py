@@ -1,47 +1,94 @@
-"""The whole network."""
+"""The whole networks."""
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from graphormer.data.batch import Batch, batch_from_smiles
-from graphormer.nn.config import GraphormerConfig
+from graphormer.data.batch import Batch, pack
+from graphormer.data.graphs import Graphs
+from graphormer.data.inputs import graphs_from
+from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
+from graphormer.nn.embeddings import check_features
 from graphormer.nn.encoder import Encoder
 from graphormer.nn.encodings import EdgeEncoding
 from graphormer.nn.heads import HiddenLayerHead, TargetScale
+from graphormer.nn.inference import predict_rows
+from graphormer.nn.message_passing import MessagePassingEncoder
 from graphormer.nn.targets import Targets
+
+if TYPE_CHECKING:
+    from graphormer.fingerprints.blend import Blend
 
 _INIT_STD = 0.02
 
 
-class Graphormer(nn.Module):
-    """Predicts a graph's properties from the last state of its virtual node.
+class Network(nn.Module):
+    """Predicts a graph's properties from the encoder's state for its virtual node.
 
     The result is ``[G, tasks]``, in the user's units for regression and as logits for binary tasks,
     or ``[G, tasks, classes]`` logits for multiclass tasks. It is fp32 even if the weights are fp16.
     """
 
-    def __init__(self, config: GraphormerConfig, targets: Targets) -> None:
+    def __init__(
+        self, config: NetworkConfig, targets: Targets, encoder: nn.Module, head: nn.Module
+    ) -> None:
         super().__init__()
-        self.config = config
-        self.targets = targets
-        self.encoder = Encoder(config)
-        head = nn.Linear if config.style == "paper" else HiddenLayerHead
-        self.head = head(config.encoder_embed_dim, targets.outputs)
+        self.config, self.targets = config, targets
+        self.encoder, self.head = encoder, head
         self.scale = TargetScale(targets)
-        self.apply(self._initialise)
+        self.blend: Blend | None = None
 
-    def forward(self, batch: Batch) -> Tensor:
-        h = self.encoder(batch).index_select(0, batch.virtual_tokens)
+    @property
+    def device(self) -> Any:
+        return self.scale.mean.device
+
+    def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
+        """``perturbation`` is ``[T, width]``, and is added to the nodes' embeddings."""
+        h = self.encoder(batch, perturbation).index_select(0, batch.virtual_tokens)
         outputs = self.scale(self.head(h))
         if self.targets.kind == "multiclass":
             return outputs.unflatten(1, (-1, self.targets.classes))
         return outputs
 
-    def batch(self, smiles: Iterable[str]) -> Batch:
-        """Molecules as this model takes them, on its device."""
-        return batch_from_smiles(smiles, self.config.multi_hop_max_dist).to(self.scale.mean.device)
+    def batch(self, smiles: Iterable[Any]) -> Batch:
+        """SMILES, or graphs as arrays, in the form that this model takes, on its device."""
+        graphs = self._read(smiles)
+        return pack(graphs, np.arange(len(graphs)), self.config.needs).to(self.device)
+
+    def predict(self, smiles: Iterable[Any]) -> NDArray[np.float64]:
+        """Values or probabilities, blended with the fingerprint forest's if there is one."""
+        smiles = smiles if isinstance(smiles, str) else list(smiles)
+        graphs = self._read(smiles)
+        predictions = predict_rows(self, graphs, np.arange(len(graphs)))
+        if self.blend is None:
+            return predictions
+        return self.blend.mix(predictions, self.blend.predict_with_forests(smiles))
+
+    def _read(self, items: Iterable[Any]) -> Graphs:
+        graphs = graphs_from(items, self.config.featurisation)
+        if not len(graphs.edges):  # so nothing tells what an edge's features would be
+            graphs = replace(graphs, edge_numbers=np.empty((0, self.config.edge_numbers), "f4"))
+        check_features(self.config, graphs)
+        return graphs
+
+
+class Graphormer(Network):
+    config: GraphormerConfig
+    encoder: Encoder
+
+    def __init__(self, config: GraphormerConfig, targets: Targets) -> None:
+        encoder, width = Encoder(config), config.encoder_embed_dim
+        if config.style == "paper":
+            head: nn.Module = nn.Linear(width, targets.outputs)
+        else:
+            head = HiddenLayerHead(width, targets.outputs, config.activation_fn)
+        super().__init__(config, targets, encoder, head)
+        self.apply(self._initialise)
 
     def _initialise(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):
@@ -53,3 +100,15 @@ class Graphormer(nn.Module):
             nn.init.normal_(module.weight, std=_INIT_STD)
         elif isinstance(module, EdgeEncoding):
             nn.init.normal_(module.w, std=_INIT_STD)
+
+
+class Baseline(Network):
+    """GCN or GIN with a virtual node, and a linear head on the mean of the nodes."""
+
+    def __init__(self, config: BaselineConfig, targets: Targets) -> None:
+        encoder, width = MessagePassingEncoder(config), config.encoder_embed_dim
+        super().__init__(config, targets, encoder, nn.Linear(width, targets.outputs))
+        for module in encoder.modules():
+            if isinstance(module, nn.Embedding):
+                nn.init.normal_(module.weight, std=math.sqrt(2 / width))
+        nn.init.zeros_(encoder.node_input.virtual_node.weight)

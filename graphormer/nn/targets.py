@@ -10,9 +10,11 @@ TargetKind = Literal["regression", "binary", "multiclass"]
 
 @dataclass(frozen=True)
 class Targets:
-    """The names of a model's tasks, their kind, and for regression the scale of each.
+    """The names of a model's tasks, their kind, and the scale of each.
 
-    The network learns ``(y - mean) / std``, so one learning rate suits any unit.
+    The network learns ``(y - mean) / std``, so one learning rate suits any unit. For a binary task
+    ``y`` is the logit, and ``mean`` that of the training labels: with few positives, a network that
+    had to learn their rate would spend its first epochs making its output constant.
     """
 
     names: tuple[str, ...]
@@ -28,9 +30,9 @@ class Targets:
             raise InputError(f"kind must be one of {get_args(TargetKind)}, not {self.kind!r}")
         if (self.kind == "multiclass") != (self.classes > 1):
             raise InputError("multiclass targets need two or more classes; other kinds take none")
-        scales = (0, len(self.names)) if self.kind == "regression" else (0,)
+        scales = (0,) if self.kind == "multiclass" else (0, len(self.names))
         if len(self.mean) not in scales or len(self.std) not in scales:
-            raise InputError("mean and std are for regression, with one value for each target")
+            raise InputError("mean and std have one value for each target, and none for multiclass")
 
     @property
     def outputs(self) -> int:

@@ -1,9 +1,11 @@
 """Attention with a bias over packed graphs, as the torch operator ``graphormer::attention``."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from graphormer.ops.backend import attention_path
 from graphormer.ops.dropout import draw_seed
@@ -38,12 +40,18 @@ class SharedBias:
         seed = draw_seed(qkv.device) if dropout else None
         if torch.compiler.is_compiling():  # a compiler cannot follow _Linked's sum in place
             return attention_op(qkv, self.values.to(qkv.dtype), *self.offsets, seed, dropout)[0]
+        bias = self._lay_out(qkv)
+        out, self._link = _Linked.apply(self._link, qkv, bias, *self.offsets, seed, dropout)
+        return out
+
+    def log_sums(self, qkv: Tensor) -> Tensor:
+        """``log Σ_j exp(q_i·k_j / √d + bias_ij)``, as ``[tokens, heads]``; undefined for filler."""
+        return _LogSums.apply(self.values, qkv, self._lay_out(qkv), *self.offsets)
+
+    def _lay_out(self, qkv: Tensor) -> Tensor:
         if self._laid_out is None:
             self._laid_out = attention_path(qkv).lay_out(self.values.detach().to(qkv.dtype))
-        out, self._link = _Linked.apply(
-            self._link, qkv, self._laid_out, *self.offsets, seed, dropout
-        )
-        return out
+        return self._laid_out
 
 
 class _Linked(torch.autograd.Function):
@@ -67,6 +75,32 @@ class _Linked(torch.autograd.Function):
             (None, total) if grad_out is None else _add_gradients(ctx, grad_out, total)
         )
         return total, grad_qkv, None, None, None, None, None
+
+
+class _LogSums(torch.autograd.Function):
+    """A score's gradient is ``weight_ij·grad_i``, which attention's own backward pass can give.
+
+    Let every value be 1, and let one more key, whose value is 0, take half of each token's weight.
+    Then the output is ½, and a score's gradient is ``weight_ij·grad_out_i / 4``.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, qkv: Tensor, bias: Tensor, *offsets: Any) -> Tensor:
+        log_sum = attention_op(qkv, bias, offsets[0], offsets[1], None, 0.0)[1]
+        ctx.save_for_backward(log_sum, qkv, bias, *offsets)
+        return log_sum
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
+        log_sum, qkv, bias, *offsets = ctx.saved_tensors
+        qkv = F.pad(qkv[:, :2], (0, 0, 0, 0, 0, 1), value=1)
+        out, total = qkv[:, 2] / 2, torch.zeros_like(bias, dtype=log_sum.dtype)
+        grad_out = F.pad(4 * grad.to(qkv.dtype)[..., None], (0, qkv.shape[-1] - 1))
+        grad_qkv = attention_backward_op(
+            total, grad_out, out, log_sum + math.log(2), qkv, bias, *offsets, None, 0.0
+        )
+        grad_qkv[:, 2].zero_()
+        return total, grad_qkv, None, None, None
 
 
 @torch.library.custom_op("graphormer::attention", mutates_args=())

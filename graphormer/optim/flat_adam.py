@@ -1,7 +1,7 @@
 """AdamW over one flat buffer: each of the trainer's requests is a single call, or none."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, List, Optional  # noqa: UP035 (fairseq reads only typing's List)
 
 import torch
@@ -13,6 +13,7 @@ from omegaconf import II
 from torch import Tensor, nn
 
 from graphormer.errors import InputError, exit_on_input_error
+from graphormer.flags import option
 from graphormer.step.flat import FlatParameters
 
 FLAT_ADAM = "flat_adam"
@@ -28,9 +29,9 @@ _SCALER_STATE = (
 
 @dataclass
 class FlatAdamConfig(FairseqDataclass):
-    adam_betas: Any = field(default=(0.9, 0.999), metadata={"help": "decay rates of the moments"})
-    adam_eps: float = field(default=1e-8, metadata={"help": "added to the denominator"})
-    weight_decay: float = field(default=0.0, metadata={"help": "decoupled, as in AdamW"})
+    adam_betas: Any = option((0.9, 0.999), "decay rates of the moments")
+    adam_eps: float = option(1e-8, "added to the denominator")
+    weight_decay: float = option(0.0, "decoupled, as in AdamW")
 
     # Copies of fairseq's own options.
     lr: List[float] = II("optimization.lr")  # noqa: UP006

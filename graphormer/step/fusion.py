@@ -3,15 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from graphormer.nn.encoder import Layer, MultiHeadAttention
-from graphormer.ops.attention import SharedBias
+from graphormer.nn.encoder import Attention, Layer, MultiHeadAttention
 
 
 class _UncompiledAttention(MultiHeadAttention):
     """It has nothing to fuse, and only uncompiled can the layers share the bias's gradient."""
 
     @torch.compiler.disable
-    def forward(self, h: Tensor, bias: SharedBias) -> Tensor:
+    def forward(self, h: Tensor, bias: Attention) -> Tensor:
         return super().forward(h, bias)
 
 

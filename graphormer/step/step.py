@@ -1,4 +1,4 @@
-"""One forward and backward pass, as fast as the device allows."""
+"""The forward and backward passes of one batch, as fast as the device allows."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -11,14 +11,15 @@ from torch import Tensor
 from graphormer.data.batch import Batch
 from graphormer.data.bundle import Layout, unbundle
 from graphormer.errors import gist
-from graphormer.nn.model import Graphormer
+from graphormer.nn.model import Network
 from graphormer.ops.checks import PLEASE_REPORT
+from graphormer.step.adversarial import Flag
 from graphormer.step.flat import FlatParameters
 from graphormer.step.recorder import CudaRecorder, Work
 
 logger = logging.getLogger(__name__)
 
-Loss = Callable[[Graphormer, Batch, Tensor], Tensor]  # of a model, a batch and its labels
+Loss = Callable[[Callable[[Batch], Tensor], Batch, Tensor], Tensor]  # of model, batch and labels
 Bundle = tuple[Tensor, Layout]
 
 
@@ -31,9 +32,14 @@ class Step:
     """
 
     def __init__(
-        self, model: Graphormer, flat: FlatParameters, loss: Loss, dtype: torch.dtype
+        self,
+        model: Network,
+        flat: FlatParameters,
+        loss: Loss,
+        dtype: torch.dtype,
+        flag: Flag | None = None,
     ) -> None:
-        self._flat, self._loss = flat, loss
+        self._flat, self._loss, self._flag = flat, loss, flag
         self._weights = flat.values.to(dtype)  # in fp32, the same tensor
         self._replicate = partial(flat.replica, model, self._weights)
         self._model, self._parameters = self._replicate()
@@ -51,15 +57,24 @@ class Step:
         recorded_data.copy_(data)
         return replay().item()
 
-    def evaluator(self) -> Graphormer:
+    def evaluator(self) -> Network:
         """The model as it is now, in the step's type and in evaluation mode."""
         self._weights.copy_(self._flat.values)
         return self._evaluator
 
     def _run(self, data: Tensor, layout: Layout) -> Tensor:
         self._weights.copy_(self._flat.values)
-        loss = self._loss(self._model, *unbundle(data, layout))
-        self._flat.grads.add_(_flat_gradient(loss * self._loss_scale, self._parameters))
+        batch, labels = unbundle(data, layout)
+        if self._flag is None:
+            return self._learn(self._loss(self._model, batch, labels))
+        losses = []
+        for perturbation in self._flag.perturbations(self._model, batch):
+            loss = self._loss(partial(self._model, perturbation=perturbation), batch, labels)
+            losses.append(self._learn(loss / self._flag.passes, perturbation))
+        return torch.stack(losses).sum()
+
+    def _learn(self, loss: Tensor, *inputs: Tensor) -> Tensor:
+        self._flat.grads.add_(_flat_gradient(loss * self._loss_scale, self._parameters, inputs))
         return loss.detach()
 
     def fuse(self, trial: Bundle) -> None:
@@ -73,7 +88,7 @@ class Step:
         batch, _ = unbundle(*trial)
 
         # Not the loss: an absolute error's gradient flips when rounding changes the error's sign.
-        def probe(model: Graphormer, parameters: Sequence[Tensor]) -> Tensor:
+        def probe(model: Network, parameters: Sequence[Tensor]) -> Tensor:
             with self._trial():
                 h = model.train().encoder(batch)
                 return _flat_gradient((h * torch.randn_like(h)).sum() / len(h) ** 0.5, parameters)
@@ -114,12 +129,15 @@ class Step:
         """Work in here draws the same numbers each time, and leaves no trace in the run."""
         device = self._weights.device
         self._loss_scale.fill_(2**-8)  # small enough that no sum overflows fp16
+        buffers = {buffer: buffer.clone() for buffer in self._model.buffers()}
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(seed)
             try:
                 yield
             finally:
                 self._flat.grads.zero_()
+                for buffer, before in buffers.items():
+                    buffer.copy_(before)
 
     def _compare(self, found: Tensor, expected: Tensor, roundings: int) -> None:
         tolerance = max(roundings * torch.finfo(self._weights.dtype).eps, 4e-3)  # for TF32
@@ -128,10 +146,17 @@ class Step:
             raise RuntimeError(f"the gradients differ from the plain step's. {PLEASE_REPORT}")
 
 
-def _flat_gradient(loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
-    """One concatenation, where ``backward`` would launch an addition for each parameter."""
-    grads = torch.autograd.grad(loss, parameters, materialize_grads=True)
-    return torch.cat([grad.flatten() for grad in grads])
+def _flat_gradient(
+    loss: Tensor, parameters: Sequence[Tensor], inputs: Sequence[Tensor] = ()
+) -> Tensor:
+    """One concatenation, where ``backward`` would launch an addition for each parameter.
+
+    The gradient of each of ``inputs`` goes to its ``grad``.
+    """
+    grads = torch.autograd.grad(loss, [*inputs, *parameters], materialize_grads=True)
+    for tensor, grad in zip(inputs, grads, strict=False):
+        tensor.grad = grad
+    return torch.cat([grad.flatten() for grad in grads[len(inputs) :]])
 
 
 @contextmanager

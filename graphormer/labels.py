@@ -37,9 +37,7 @@ def infer_targets(
 ) -> Targets:
     """The targets of a model that is trained on ``train_rows``, which alone decide their scale."""
     names, labels = store.target_names, store.labels[train_rows]
-    for name, missing in zip(names, np.isnan(labels).all(0), strict=True):
-        if missing:
-            raise InputError(f"{quote(name)} has no label in the training split")
+    check_every_task_is_labelled(store, train_rows)
     if kind == "multiclass":
         largest = int(np.nanmax(store.labels, initial=1))
         return Targets(names, kind, classes=num_classes or min(largest + 1, MAX_CLASSES))
@@ -49,12 +47,20 @@ def infer_targets(
             "Leave it out, unless the criterion is multiclass_cross_entropy"
         )
     if kind == "binary":
-        return Targets(names, kind)
+        ones, zeros = ((labels == label).sum(0) + 1 for label in (1, 0))  # + 1 keeps it finite
+        return Targets(names, kind, mean=tuple(np.log(ones / zeros).astype(np.float32).tolist()))
 
     mean = np.nanmean(labels, 0, np.float64).astype(np.float32)
     std = np.nanstd(labels, 0, np.float64).astype(np.float32)
     std[std == 0] = 1
     return Targets(names, kind, mean=tuple(mean.tolist()), std=tuple(std.tolist()))
+
+
+def check_every_task_is_labelled(store: Store, train_rows: NDArray[np.int64]) -> None:
+    unlabelled = np.isnan(store.labels[train_rows]).all(0)
+    if unlabelled.any():
+        name = store.target_names[unlabelled.argmax()]
+        raise InputError(f"{quote(name)} has no label in the training split")
 
 
 def check_labels(store: Store, targets: Targets) -> None:

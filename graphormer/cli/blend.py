@@ -1,0 +1,66 @@
+"""``graphormer blend``"""
+
+import logging
+import math
+from argparse import Namespace
+
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from graphormer.checkpoint import save_with_blend
+from graphormer.cli.score import table
+from graphormer.cli.trained import Trained
+from graphormer.errors import InputError
+from graphormer.fingerprints.bits import fingerprints
+from graphormer.fingerprints.blend import Blend, check_alpha
+from graphormer.fingerprints.forest import Forest, ForestSettings
+from graphormer.labels import check_every_task_is_labelled, split_rows
+
+logger = logging.getLogger(__name__)
+
+
+def run(options: Namespace) -> None:
+    trained = Trained(options.checkpoint, options)
+    settings = ForestSettings(options.trees, options.positive_weight, trained.flags.seed)
+    out = options.out or options.checkpoint.with_name("checkpoint_blend.pt")
+    _check_before_growing(trained, options)
+
+    trained.model.blend = blend = Blend(_grow(trained, settings), options.alpha or 0.0)
+    if options.alpha is None:
+        trained.model.blend = blend = _tune(trained, blend)
+    save_with_blend(options.checkpoint, blend, out)
+    how = "as given" if options.alpha is not None else f"by {trained.metric} on the valid split"
+    print(f"The forest's share is {blend.alpha:g}, {how}. Saved {out}")
+    if splits := trained.labelled_splits():
+        print(table({out: [trained.scores(splits)]}))
+
+
+def _check_before_growing(trained: Trained, options: Namespace) -> None:
+    if options.out and (options.out.is_dir() or not options.out.parent.is_dir()):
+        raise InputError(f"--out must name a file in a folder that exists, not {options.out}")
+    if options.alpha is not None:
+        check_alpha(options.alpha)
+    elif "valid" not in trained.labelled_splits():
+        raise InputError("there is no labelled valid split to choose the blend on. Give --alpha")
+    logger.info("the forest learns from the train split, and is scored by %s", trained.metric)
+
+
+def _grow(trained: Trained, settings: ForestSettings) -> tuple[Forest, ...]:
+    rows, targets = split_rows(trained.store, "train"), trained.model.targets
+    check_every_task_is_labelled(trained.store, rows)
+    bits = fingerprints(trained.smiles(rows))
+    tasks = tqdm(trained.store.labels[rows].T, desc="growing forests", disable=None)
+    return tuple(Forest.from_sklearn(settings.grow(bits, y, targets), targets) for y in tasks)
+
+
+def _tune(trained: Trained, blend: Blend) -> Blend:
+    rows = split_rows(trained.store, "valid")
+    predictions = trained.predictions(rows)
+    sign = -1 if trained.model.targets.kind == "regression" else 1
+
+    def merit(blended: NDArray) -> float:
+        if math.isnan(value := trained.score(blended, rows)):
+            raise InputError(f"the valid split gives no {trained.metric} to go by. Give --alpha")
+        return sign * value
+
+    return blend.tuned(predictions["network"], predictions["forest"], merit)

@@ -1,0 +1,54 @@
+"""``graphormer score``"""
+
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from graphormer.cli.trained import Trained, find_checkpoints
+from graphormer.errors import InputError
+
+Scores = Mapping[str, Mapping[str, float]]  # of one checkpoint, by part and column
+
+
+def run(options: Namespace) -> None:
+    checkpoints = {run: find_checkpoints(run, options.name) for run in options.runs}
+    print(table({run: _score_seeds(run, paths, options) for run, paths in checkpoints.items()}))
+
+
+def _score_seeds(run: Path, checkpoints: Sequence[Path], options: Namespace) -> Sequence[Scores]:
+    seeds, kinds = [], set()
+    for checkpoint in checkpoints:
+        trained = Trained(checkpoint, options)
+        splits = options.splits.split(",") if options.splits else trained.labelled_splits()
+        seeds.append(trained.scores(splits or ["valid"]))
+        model = trained.model
+        kinds.add((model.config, model.targets.names, trained.metric, model.blend is None))
+        if len(kinds) > 1:
+            raise InputError(
+                f"{checkpoints[0]} and {checkpoint} differ in more than their seed, so {run} has "
+                "no mean. Name each run's folder instead"
+            )
+    return seeds
+
+
+def table(runs: Mapping[Path, Sequence[Scores]]) -> str:
+    """In Markdown, aligned so that it reads in a terminal too."""
+    columns = [*{column: 0 for seeds in runs.values() for column in seeds[0]["network"]}]
+    rows = [["run", "model", "seeds", *columns]]
+    for run, seeds in runs.items():
+        for part, first in seeds[0].items():
+            cells = [
+                _mean([seed[part][c] for seed in seeds]) if c in first else "" for c in columns
+            ]
+            rows.append([str(run).replace("|", r"\|"), part, str(len(seeds)), *cells])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _mean(values: Sequence[float]) -> str:
+    """With the sample's deviation, as OGB's leaderboards give it."""
+    deviation = f" ± {np.std(values, ddof=1):.4f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.4f}{deviation}"

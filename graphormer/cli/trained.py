@@ -1,0 +1,94 @@
+"""A checkpoint's model together with its data, which is what several commands work on."""
+
+from argparse import Namespace
+from dataclasses import astuple
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from graphormer.checkpoint import data_settings, load_checkpoint
+from graphormer.data.flags import DataFlags, data_flags
+from graphormer.data.sources import open_data, smiles_source
+from graphormer.data.store import Store
+from graphormer.errors import InputError
+from graphormer.labels import check_labels, split_rows
+from graphormer.metrics import METRICS, score
+from graphormer.nn.embeddings import check_features
+from graphormer.nn.inference import predict_rows
+
+Rows = NDArray[np.int64]
+
+
+def find_checkpoints(run: Path, name: str) -> list[Path]:
+    if not run.is_dir():
+        return [run]
+    if not (found := sorted(run.rglob(name))):
+        raise InputError(f"there is no {name} in or below {run}")
+    return found
+
+
+@lru_cache(maxsize=1)
+def _open(settings: tuple) -> Store:
+    return open_data(DataFlags(*settings))
+
+
+class Trained:
+    """The data is the checkpoint's own, but for what the command's ``options`` change."""
+
+    def __init__(self, checkpoint: Path, options: Namespace) -> None:
+        gpu = torch.cuda.is_available() and not options.cpu
+        self.model = load_checkpoint(checkpoint).to("cuda" if gpu else "cpu")
+        self._settings = data_settings(checkpoint) | vars(options)
+        self.flags = data_flags(self._settings)
+        self.store = _open(astuple(self.flags))
+        check_labels(self.store, self.model.targets)
+        check_features(self.model.config, self.store.graphs)
+
+    @cached_property
+    def metric(self) -> str:
+        known = METRICS[self.model.targets.kind]
+        if asked := self._settings.get("metric"):
+            if asked not in known:
+                raise InputError(f"for this model, --metric must be one of {', '.join(known)}")
+            return asked
+        chooser = self._settings.get("best_checkpoint_metric")
+        return chooser if chooser in known else next(iter(known))
+
+    def labelled_splits(self) -> list[str]:
+        splits, labels = self.store.splits, self.store.labels
+        return [
+            s for s in ("valid", "test") if s in splits and np.isfinite(labels[splits[s]]).any()
+        ]
+
+    def smiles(self, rows: Rows) -> list[str]:
+        return [self._smiles[row] for row in rows]
+
+    @cached_property
+    def _smiles(self) -> list[str]:
+        return smiles_source(self.flags).smiles(self.store)
+
+    def predictions(self, rows: Rows) -> dict[str, NDArray]:
+        """Those of the network and, if the model has them, of the forest and last the blend."""
+        network, blend = predict_rows(self.model, self.store.graphs, rows), self.model.blend
+        if blend is None:
+            return {"network": network}
+        forest = blend.predict_with_forests(self.smiles(rows))
+        return {"network": network, "forest": forest, "blend": blend.mix(network, forest)}
+
+    def score(self, predictions: NDArray, rows: Rows) -> float:
+        kind = self.model.targets.kind
+        # As with a logit, it is the sign that tells the class.
+        outputs = predictions - 0.5 if kind == "binary" else predictions
+        return score(METRICS[kind][self.metric], outputs, self.store.labels[rows])
+
+    def scores(self, splits: list[str]) -> dict[str, dict[str, float]]:
+        """By part of the model, and then by split."""
+        found: dict[str, dict[str, float]] = {}
+        for split in splits:
+            rows = split_rows(self.store, split)
+            for part, predictions in self.predictions(rows).items():
+                found.setdefault(part, {})[f"{split} {self.metric}"] = self.score(predictions, rows)
+        return found

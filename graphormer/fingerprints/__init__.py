@@ -1,0 +1,1 @@
+"""A random forest on molecular fingerprints, and its blend with a network."""

@@ -1,0 +1,33 @@
+"""A molecule's Morgan fingerprint (radius 2, 2,048 bits), followed by its 167 MACCS keys."""
+
+from collections.abc import Sequence
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+from rdkit import rdBase
+from rdkit.Chem import rdFingerprintGenerator, rdMolDescriptors
+
+from graphormer.data.molecules import CHUNK_SIZE, parse
+from graphormer.fingerprints.forest import BITS
+
+_MORGAN_BITS = 2048
+
+
+def fingerprints(smiles: Sequence[str]) -> NDArray[np.bool_]:
+    """``[molecules, BITS]``, on all cores. As in a benchmark, any valence is accepted."""
+    chunks = [smiles[start : start + CHUNK_SIZE] for start in range(0, len(smiles), CHUNK_SIZE)]
+    workers = max(1, min(joblib.cpu_count(), len(chunks)))
+    return np.concatenate(joblib.Parallel(workers)(map(joblib.delayed(_of_chunk), chunks or [[]])))
+
+
+def _of_chunk(smiles: Sequence[str]) -> NDArray[np.bool_]:
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=_MORGAN_BITS)
+    found = np.zeros((len(smiles), BITS), bool)
+    with rdBase.BlockLogs():
+        for bits, text in zip(found, smiles, strict=True):
+            molecule = parse(text, any_valence=True)
+            bits[:_MORGAN_BITS] = morgan.GetFingerprintAsNumPy(molecule)
+            keys = rdMolDescriptors.GetMACCSKeysFingerprint(molecule)
+            bits[_MORGAN_BITS:][list(keys.GetOnBits())] = True
+    return found

@@ -1,0 +1,98 @@
+"""A random forest as four arrays. scikit-learn grows it, but could save it only as a pickle."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphormer.data.graphs import offsets_of
+from graphormer.errors import InputError
+from graphormer.nn.targets import Targets
+
+BITS = 2048 + 167
+_LEAF = -1
+_WALKS_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True)
+class Forest:
+    """One task's trees, end to end. Each lies depth first: a clear bit leads to the next node."""
+
+    roots: NDArray[np.int64]  # [trees]
+    bits: NDArray[np.int16]  # [nodes] the bit that a node asks for, or -1 for a leaf
+    jumps: NDArray[np.int32]  # [nodes] how many nodes further a set bit leads
+    values: NDArray[np.float32]  # [nodes, 1 or classes] a leaf's value, or its probabilities
+
+    def __post_init__(self) -> None:
+        """Every walk must move forward, and stay within the arrays."""
+        nodes = len(self.bits)
+        if not (
+            all(x.ndim == 1 and x.dtype.kind == "i" for x in (self.roots, self.bits, self.jumps))
+            and self.values.ndim == 2
+            and len(self.jumps) == len(self.values) == nodes
+            and len(self.roots)
+            and ((self.roots >= 0) & (self.roots < nodes)).all()
+            and ((self.bits >= _LEAF) & (self.bits < BITS)).all()
+            and (
+                (self.bits == _LEAF) | (self.jumps > 0) & (self.jumps < nodes - np.arange(nodes))
+            ).all()
+        ):
+            raise InputError("its forest is damaged")
+
+    def predict(self, fingerprints: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """The mean over the trees, as ``[molecules, 1 or classes]``."""
+        chunks = 1 + len(fingerprints) * len(self.roots) // _WALKS_AT_ONCE
+        return np.concatenate([self._walk(chunk) for chunk in np.array_split(fingerprints, chunks)])
+
+    def _walk(self, fingerprints: NDArray[np.bool_]) -> NDArray[np.float64]:
+        count, trees = len(fingerprints), len(self.roots)
+        nodes = self.roots.repeat(count)
+        walking = np.arange(len(nodes))
+        while len(walking := walking[self.bits[nodes[walking]] != _LEAF]):
+            at = nodes[walking]
+            nodes[walking] += np.where(
+                fingerprints[walking % count, self.bits[at]], self.jumps[at], 1
+            )
+        return self.values[nodes.reshape(trees, count)].mean(0, np.float64)
+
+    @classmethod
+    def from_sklearn(cls, grown: Any, targets: Targets) -> Self:
+        trees = [estimator.tree_ for estimator in grown.estimators_]
+        values = np.concatenate([tree.value[:, 0] for tree in trees]).astype(np.float32)
+        if targets.kind != "regression":  # scikit-learn has columns only for the classes it saw
+            values = values @ np.eye(max(targets.classes, 2), dtype=np.float32)[grown.classes_]
+        jumps = [tree.children_right - np.arange(tree.node_count) for tree in trees]
+        return cls(
+            roots=offsets_of([tree.node_count for tree in trees])[:-1],
+            bits=np.concatenate([tree.feature for tree in trees]).clip(_LEAF).astype(np.int16),
+            jumps=np.concatenate(jumps).clip(0).astype(np.int32),
+            values=np.ascontiguousarray(values[:, -targets.classes :]),
+        )
+
+
+@dataclass(frozen=True)
+class ForestSettings:
+    trees: int = 1000
+    positive_weight: float = 1.0  # of class 1 in a binary task, where class 0 weighs 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.trees < 1 or not 0 < self.positive_weight < np.inf:
+            raise InputError("--trees and --positive-weight must be more than 0")
+
+    def grow(self, fingerprints: NDArray[np.bool_], labels: NDArray, targets: Targets) -> Any:
+        """scikit-learn's forest for one task, from the rows that have its label."""
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor  # slow
+
+        labelled = ~np.isnan(labels)
+        # A tree reads one bit of many rows at a time.
+        x, y = fingerprints[labelled].astype(np.float32, order="F"), labels[labelled]
+        shared = {"min_samples_leaf": 2, "random_state": self.seed % 2**32, "n_jobs": -1}
+        if targets.kind == "regression":
+            return RandomForestRegressor(self.trees, max_features=1 / 3, **shared).fit(x, y)
+        weights = {0: 1, 1: self.positive_weight}
+        weighted = targets.kind == "binary" and self.positive_weight != 1 and y.min() < y.max()
+        return RandomForestClassifier(
+            self.trees, criterion="entropy", class_weight=weights if weighted else None, **shared
+        ).fit(x, y.astype(np.int64))
