@@ -29,7 +29,7 @@ def script(tmp_path):
     sources = ("graphormer/data/x.pyx", "csrc/cpu/x.h")
     for name in ("pyproject.toml", "setup.py", "constraints.txt", *sources):
         program(root / name, "")
-    for name in ("fairseq-train", "fairseq-validate", "pip"):
+    for name in ("fairseq-train", "fairseq-validate", "graphormer", "pip"):
         program(root / ".venv/bin" / name, 'printf "%s\\n" "$@"')
 
     def run(name, *arguments, gpus=(), status=0):
@@ -140,6 +140,33 @@ def test_set_up_picks_a_torch_and_nvcc_that_suit_the_gpu(script, gpus, torch):
     installed = script("setup.sh", gpus=gpus)
     assert f"torch=={torch}" in installed
     assert ("cuda-nvcc=12.9" in installed) == (torch == "2.10.0")
+
+
+@pytest.mark.parametrize(
+    ("command", "recipe"),
+    [
+        (["pcqm4m.sh", "base"], "pcqm4m graphormer_paper_base 2e-4 60000 1000000 1024"),
+        (["pcqm4m.sh", "small"], "pcqm4m graphormer_paper_small 3e-4 60000 1000000 1024"),
+        (["pcqm4mv2.sh", "base"], "pcqm4mv2 graphormer_base 2e-4 60000 1000000 1024"),
+        (["zinc.sh"], "zinc12k graphormer_paper_zinc 2e-4 40000 400000 256"),
+        (["molhiv.sh"], "ogbg-molhiv graphormer_paper_base 2e-4 206 2064 128 2 0.2 0"),
+        (["molpcba.sh", __file__], "ogbg-molpcba graphormer 3e-4 854 13671 256 4 0.001 0.001"),
+    ],
+)
+def test_a_recipe_has_the_published_settings(script, tmp_path, command, recipe):
+    flags = script(*command, "--save-dir", tmp_path)
+    names = (
+        "dataset-name arch lr warmup-updates max-update batch-size flag-m flag-step-size flag-mag"
+    )
+    assert [flags[f"--{n}"] for n in names.split() if f"--{n}" in flags] == recipe.split()
+
+
+def test_an_unknown_row_or_size_is_refused(script, monkeypatch):
+    monkeypatch.setenv("ROWS", "full bogus")
+    assert "no row bogus. The rows are none laplacian" in next(
+        iter(script("ablation.sh", status=2))
+    )
+    assert "base|small" in next(iter(script("pcqm4m.sh", status=2)))
 
 
 def test_graphormer_path_prints_the_user_dir():
