@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from graphormer.data.batch import Batch
 from graphormer.data.bundle import unbundle
 from graphormer.metrics import Metric
-from graphormer.nn.targets import TargetKind
+from graphormer.targets import TargetKind
 
 
 class GraphCriterion(FairseqCriterion):

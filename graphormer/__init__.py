@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from graphormer.nn.config import GraphormerConfig
     from graphormer.nn.model import Graphormer
     from graphormer.nn.presets import PRESETS
-    from graphormer.nn.targets import Targets
+    from graphormer.targets import Targets
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,7 +30,7 @@ _MODULES = {
     "Graphormer": "nn.model",
     "GraphormerConfig": "nn.config",
     "InputError": "errors",
-    "Targets": "nn.targets",
+    "Targets": "targets",
     "load_checkpoint": "checkpoint",
 }
 

@@ -16,11 +16,12 @@ import torch
 
 from graphormer import microsoft
 from graphormer.atomic import writing_whole
+from graphormer.data.flags import DataFlags
 from graphormer.errors import InputError
 from graphormer.fingerprints.blend import Blend
 from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
 from graphormer.nn.model import Baseline, Graphormer, Network
-from graphormer.nn.targets import Targets
+from graphormer.targets import Targets
 
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "graphormer"
@@ -71,23 +72,14 @@ def load_checkpoint(path: str | Path) -> Network:
     return model.eval()
 
 
-def save_with_blend(source: Path, blend: Blend, path: Path) -> None:
-    """A copy of a checkpoint with the ``blend`` added. It is for prediction, and not to resume."""
+def save_with_blend(source: Path, blend: Blend, data: DataFlags, path: Path) -> None:
+    """A copy of a checkpoint with the ``blend``, and the ``data`` that it was made from."""
     with reading(source) as state:
         state["task_state"] = (state.get("task_state") or {}) | {BLEND_KEY: blend.state()}
+        state["cfg"]["task"] |= asdict(data)
         state.pop("last_optimizer_state", None)
     with writing_whole(path) as file:
         torch.save(state, file)
-
-
-def data_settings(path: str | Path) -> dict[str, Any]:
-    """The run's task flags that a later command inherits."""
-    with reading(path) as state:
-        settings = dict(state["cfg"]["task"])
-        if microsoft.has_their_names(state["model"]):
-            settings.pop("max_nodes", None)  # there, a size past which graphs were dropped
-    settings.pop("user_data_dir", None)  # or a stranger's file would choose code to run
-    return settings
 
 
 @contextmanager

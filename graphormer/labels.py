@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from graphormer.data.store import Store
 from graphormer.errors import InputError, listing, quote
-from graphormer.nn.targets import TargetKind, Targets
+from graphormer.targets import TargetKind, Targets
 
 logger = logging.getLogger(__name__)
 

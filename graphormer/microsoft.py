@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphormer.errors import InputError
 from graphormer.nn.config import GraphormerConfig
-from graphormer.nn.targets import Targets
+from graphormer.targets import Targets
 
 DOWNLOAD_NAMES = (
     "pcqm4mv1_graphormer_base",

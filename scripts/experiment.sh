@@ -23,7 +23,7 @@ each_seed() {
 }
 
 # each_row TABLE BATCH UPDATES WARMUP ARGS...: each line of TABLE is a name, then its own flags.
-# ROWS, in the environment, picks some of them.
+# ROWS, in the environment, picks some to train; the report also has those that were trained before.
 each_row() {
   local name names flags
   names=$(cut -d ' ' -f 1 <<<"$1" | xargs)
@@ -35,6 +35,10 @@ each_row() {
   for name in ${ROWS:-$names}; do
     read -ra flags <<<"$(sed -n "s/^$name //p" <<<"$1")"
     each_seed "$out/$name" "${@:2}" "${flags[@]}"
+  done
+  runs=()
+  for name in $names; do
+    [[ -z $(find "$out/$name" -name checkpoint_best.pt 2>/dev/null) ]] || runs+=("$out/$name")
   done
 }
 
@@ -53,6 +57,6 @@ pcqm() {
   esac
   begin "runs/$1-$3" "${@:4}"
   each_seed "$out" 1024 1000000 6/100 --dataset-name "$1" --criterion l1_loss "${size[@]}" "${@:4}"
+  report # first, because it refuses seeds of different recipes
   graphormer submit "$out" --out "$out" "${inherited[@]}"
-  report
 }

@@ -18,4 +18,4 @@ for seed in "${seeds[@]}"; do
   graphormer blend "$out/seed$seed/checkpoint_best.pt" "${inherited[@]}" \
     --trees "${TREES:-1000}" --positive-weight 10
 done
-report --name checkpoint_blend.pt
+report --name checkpoint_best_blend.pt

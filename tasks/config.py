@@ -31,7 +31,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
 
     # The fast step, which needs --optimizer flat_adam.
     precision: Precision = option(
-        "auto", "auto is bf16, or fp16 on a GPU without it; fp32 on a CPU"
+        "auto", "auto is bf16, or fp16 with FLAG or on an older GPU; fp32 on a CPU"
     )
     compile_layers: Switch = option("auto", "fuse elementwise work (auto: on a GPU)")
     cuda_graphs: Switch = option("auto", "replay the step as a CUDA graph (auto: on a GPU)")
@@ -50,6 +50,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
     use_bmuf: bool = II("optimization.use_bmuf")
     batch_size: Optional[int] = II("dataset.batch_size")
     max_tokens: Optional[int] = II("dataset.max_tokens")
+    max_update: int = II("optimization.max_update")
     train_subset: str = II("dataset.train_subset")
     valid_subset: str = II("dataset.valid_subset")
     save_dir: str = II("checkpoint.save_dir")

@@ -21,18 +21,20 @@ logger = logging.getLogger(__name__)
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def check_flags(cfg: GraphPredictionConfig) -> None:
-    """Refuse what would be ignored, or would fail later and obscurely.
+def drop_fp16_without_a_gpu(cfg: GraphPredictionConfig) -> None:
+    """It is in all of Microsoft's command lines, and fairseq's trainer would fail on it."""
+    plain = cfg.optimizer_name != FLAT_ADAM and not cfg.fp16_no_flatten_grads
+    if cfg.fp16 and plain and not _has_gpu(cfg):
+        logger.warning("--fp16 needs a GPU, so this run is in fp32")
+        run = cfg._get_root()
+        cfg.fp16 = run.common.fp16 = run.distributed_training.fp16 = False
 
-    ``--fp16`` is in all of Microsoft's command lines, so without a GPU it is turned off instead.
-    """
+
+def check_flags(cfg: GraphPredictionConfig) -> None:
+    """Refuse what would be ignored, or would fail later and obscurely."""
     if cfg.bf16:
         raise InputError(f"--bf16 is for TPUs. Use --optimizer {FLAT_ADAM} --precision bf16")
     if cfg.optimizer_name != FLAT_ADAM:
-        if cfg.fp16 and not (_has_gpu(cfg) or cfg.fp16_no_flatten_grads):
-            logger.warning("--fp16 needs a GPU, so this run is in fp32")
-            run = cfg._get_root()
-            cfg.fp16 = run.common.fp16 = run.distributed_training.fp16 = False
         already_so = ("auto", "off") if cfg.fp16 or cfg.amp else ("auto", "off", "fp32")
         for name in ("precision", "compile_layers", "cuda_graphs"):
             if (value := str(getattr(cfg, name))) not in already_so:
@@ -89,7 +91,8 @@ def _precision(cfg: GraphPredictionConfig) -> str:
         raise InputError("this GPU has no bf16. Use --precision fp16")
     if asked != "auto":
         return asked
-    return "bf16" if has_bf16 else "fp16" if gpu else "fp32"
+    # bf16 would round away most of a small perturbation.
+    return "bf16" if has_bf16 and "flag_m" not in cfg else "fp16" if gpu else "fp32"
 
 
 def _has_gpu(cfg: GraphPredictionConfig) -> bool:

@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +13,8 @@ from torch import Tensor
 
 from graphormer.checkpoint import BLEND_KEY, DESCRIPTION_KEY, describe, read_description
 from graphormer.criterions import GraphCriterion
+from graphormer.criterions.aliases import SUFFIX
 from graphormer.data.flags import data_flags
-from graphormer.data.graphs import MAX_NODES
 from graphormer.data.sources import open_data
 from graphormer.data.store import Store
 from graphormer.errors import InputError, exit_on_input_error
@@ -23,16 +22,17 @@ from graphormer.labels import check_labels, check_split, infer_targets, split_ro
 from graphormer.nn.config import NetworkConfig
 from graphormer.nn.embeddings import check_features
 from graphormer.nn.model import Network
-from graphormer.nn.targets import Targets
 from graphormer.ops.backend import set_backend
 from graphormer.optim import FlatAdam
+from graphormer.provenance import ORIGIN_KEY, inheritable, warn_if_split_anew
 from graphormer.step.adversarial import Flag
 from graphormer.step.step import Step
+from graphormer.targets import Targets
 
 from .config import GraphPredictionConfig
 from .dataset import GraphDataset
-from .fast_step import DTYPES, build_step, check_flags, uses_cuda_graphs
-from .origin import ORIGIN_KEY, check_resumable, origin_of, warn_if_split_anew
+from .fast_step import DTYPES, build_step, check_flags, drop_fp16_without_a_gpu, uses_cuda_graphs
+from .origin import check_restorable, origin_of
 from .scoring import SplitScorer
 from .starting_point import load_pretrained, with_loaded_scale
 
@@ -75,7 +75,10 @@ class GraphPredictionTask(FairseqTask):
             self._take_up_checkpoint(cfg)
             dtype = DTYPES.get(str(self.cfg.precision), torch.float32)
             return super().build_model(cfg, from_checkpoint).to(dtype)
+        drop_fp16_without_a_gpu(self.cfg)
         check_flags(self.cfg)
+        if self.cfg.criterion_name.endswith(SUFFIX) and not self.flag:
+            logger.warning("FLAG is off, because it needs --task graph_prediction_with_flag")
         kind = _checked_criterion(self.cfg).target_kind
         self.pretrained = load_pretrained(self.cfg)
         rows = split_rows(self.store, self.cfg.train_subset)
@@ -84,20 +87,21 @@ class GraphPredictionTask(FairseqTask):
         logger.info("%s targets: %s", kind, ", ".join(self.targets.names))
         model = super().build_model(cfg, from_checkpoint)
         self.network_config, self.pretrained = model.config, None
-        self._origin = origin_of(self.cfg, self.store)
-        check_resumable(self.cfg, model, self._origin)
+        self._origin = origin_of(self.cfg, self.store, self.flag)
+        check_restorable(self.cfg, model, self._origin)
         self._model = model  # train_step may be given it inside a wrapper
         return model
 
     def _take_up_checkpoint(self, arguments: Any) -> None:
         self.network_config, self.targets = read_description(self._saved, arguments)
         self._origin = self._saved.get(ORIGIN_KEY)
-        if DESCRIPTION_KEY not in self._saved:
-            # fairseq lets a command override only the task flags that the checkpoint has, but in
-            # Microsoft's it adds all of them to the model's. Its --max-nodes only dropped graphs.
-            self._data_flags = replace(data_flags(vars(arguments)), max_nodes=MAX_NODES)
-        if not any(argument.startswith("--user-data-dir") for argument in sys.argv):
-            self._data_flags.user_data_dir = ""  # or a stranger's file would choose code to run
+        # fairseq lets a command override only the task flags that the checkpoint has, but in
+        # Microsoft's it adds all of them to the model's.
+        from_microsoft = DESCRIPTION_KEY not in self._saved
+        settings = vars(arguments) if from_microsoft else self.cfg
+        self._data_flags = data_flags(inheritable(settings, from_microsoft))
+        if any(argument.startswith("--user-data-dir") for argument in sys.argv):
+            self._data_flags.user_data_dir = settings["user_data_dir"]  # the command's own
         if BLEND_KEY in self._saved:
             logger.warning("scoring the network alone; `graphormer score` adds forest and blend")
 
@@ -107,8 +111,8 @@ class GraphPredictionTask(FairseqTask):
             check_labels(self.store, self.targets)
             check_features(self.network_config, self.store.graphs)
         rows = split_rows(self.store, split)
-        if self.from_checkpoint and self._origin and split != "all":
-            warn_if_split_anew(self.cfg, self.store, self._origin)
+        if self.from_checkpoint and split != "all":
+            warn_if_split_anew(self.store, self.cfg.train_subset, self._origin)
         picks_best = not self.from_checkpoint and split == self.cfg.valid_subset.split(",")[0]
         best_metric = self.cfg.best_checkpoint_metric if picks_best else None
         check_split(self.store.labels[rows], split, self.targets, best_metric)

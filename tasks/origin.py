@@ -1,10 +1,9 @@
 """What a run started from. Checkpoints record it, so that runs and splits are not confused."""
 
-import hashlib
 import logging
+from dataclasses import astuple
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from graphormer import microsoft
 from graphormer.checkpoint import description_of, reading
@@ -13,72 +12,68 @@ from graphormer.data.store import Store
 from graphormer.errors import InputError, listing
 from graphormer.nn.config import differences
 from graphormer.nn.model import Network
+from graphormer.provenance import ORIGIN_KEY, TRAINING_DATA, data_digest
+from graphormer.step.adversarial import Flag
 
 from .config import OLD_OPTIMIZER, GraphPredictionConfig
 from .starting_point import last_checkpoint, pretrained_path, restored_checkpoint
 
 logger = logging.getLogger(__name__)
 
-ORIGIN_KEY = "origin"
 
-
-def origin_of(cfg: GraphPredictionConfig, store: Store) -> dict[str, str]:
+def origin_of(cfg: GraphPredictionConfig, store: Store, flag: Flag | None) -> dict[str, str]:
     """Files are known by digests of their contents, so they can be moved."""
     pretrained = pretrained_path(cfg)
     return {
         "criterion": cfg.criterion_name,
-        "training data": _data_digest(store, cfg.train_subset),
+        TRAINING_DATA: data_digest(store, cfg.train_subset),
         "pretrained checkpoint": file_digest(pretrained) if pretrained else "",
+        "FLAG": str(astuple(flag)) if flag else "",
     }
 
 
-def check_resumable(cfg: GraphPredictionConfig, model: Network, origin: dict[str, str]) -> None:
-    """fairseq would go on from any checkpoint that it finds, and then overwrite it."""
+def check_restorable(cfg: GraphPredictionConfig, model: Network, origin: dict[str, str]) -> None:
+    """fairseq would go on from any checkpoint whose weights fit, and then overwrite it."""
     if not (path := restored_checkpoint(cfg)):
         return
     with reading(path) as state:
         config, targets = description_of(state)
         is_microsofts = microsoft.has_their_names(state["model"])
-        saved_origin = origin if is_microsofts else state["task_state"][ORIGIN_KEY]
-        optimizer = state["cfg"]["optimizer"]
+        resumes = path == last_checkpoint(cfg) and not is_microsofts
+        saved_origin = state["task_state"][ORIGIN_KEY] if resumes else origin
+        saved_cfg, updates = state["cfg"], state["optimizer_history"][-1]["num_updates"]
     if is_microsofts and not (cfg.reset_optimizer or path == Path(cfg.finetune_from_model or "")):
         raise InputError(
             f"{path} is from Microsoft's code, whose optimiser cannot be resumed. To go on from "
             "its weights, give it to --pretrained-model-name, with "
             "--load-pretrained-model-output-layer and another --save-dir"
         )
-    if path != last_checkpoint(cfg) and not is_microsofts:
-        return
-    found = [*differences(config, model.config).values()]
-    found += [
-        f"its {name} was not the same" for name in origin if saved_origin[name] != origin[name]
-    ]
+    changed = differences(config, model.config)
+    found = [change for name, change in changed.items() if resumes or name != "featurisation"]
+    found += [f"its {n} was not the same" for n in origin if saved_origin.get(n, "") != origin[n]]
     if targets.outputs != model.targets.outputs:
         found.append(f"it has {targets.outputs} outputs, not {model.targets.outputs}")
     if found:
         raise InputError(
             f"{path} is from a different run:{listing(found)}\n"
-            "Choose another --save-dir. To start from that checkpoint, use --pretrained-model-name"
+            "To start from that checkpoint, use --pretrained-model-name and another --save-dir"
         )
+    if resumes and not cfg.reset_optimizer:
+        _check_schedule(cfg, path, saved_cfg, updates)
+
+
+def _check_schedule(cfg: GraphPredictionConfig, path: Path, saved: Any, updates: int) -> None:
+    optimizer = saved["optimizer"]
     name = optimizer["_name"] if isinstance(optimizer, dict) else optimizer._name
-    comparable = name if isinstance(optimizer, dict) else OLD_OPTIMIZER
-    if comparable != cfg.optimizer_name and not (cfg.reset_optimizer or is_microsofts):
+    if (name if isinstance(optimizer, dict) else OLD_OPTIMIZER) != cfg.optimizer_name:
         raise InputError(
             f"{path} was trained with --optimizer {name}. Give that to go on, or "
             "--reset-optimizer to keep only its weights, or choose another --save-dir"
         )
-
-
-def warn_if_split_anew(cfg: GraphPredictionConfig, store: Store, origin: dict[str, str]) -> None:
-    """An edited table, or another split flag, moves training molecules into the test split."""
-    if "train" in store.splits and _data_digest(store, cfg.train_subset) != origin["training data"]:
+    if 0 < cfg.max_update <= updates:
         logger.warning(
-            "this is not the data, or not the split, that the model was trained with. If molecules "
-            "that it was trained on are scored here, the scores are too good"
+            "%s has already made its %d updates, so other flags will change nothing. "
+            "For a new run, choose another --save-dir",
+            path,
+            updates,
         )
-
-
-def _data_digest(store: Store, split: str) -> str:
-    rows = store.splits.get(split, np.arange(len(store.graphs)))
-    contents = store.labels[rows].tobytes() + store.graphs.node_counts(rows).tobytes()
-    return hashlib.sha256(contents).hexdigest()

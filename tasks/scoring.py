@@ -8,7 +8,7 @@ from fairseq.logging import meters, metrics
 from torch import Tensor, distributed
 
 from graphormer.metrics import Metric, mae, score
-from graphormer.nn.targets import Targets
+from graphormer.targets import Targets
 
 
 class SplitScorer:

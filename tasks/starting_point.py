@@ -7,7 +7,7 @@ from graphormer import microsoft
 from graphormer.checkpoint import description_of, load_checkpoint, reading
 from graphormer.errors import InputError
 from graphormer.nn.model import Network
-from graphormer.nn.targets import Targets
+from graphormer.targets import Targets
 
 from .config import GraphPredictionConfig
 

@@ -11,7 +11,7 @@ from graphormer.data.inputs import graphs_from
 
 from . import tape
 from .fairseq_runs import TINY
-from .helpers import tiny_model
+from .helpers import randomised, tiny_model
 from .toy_table import FLAT, train, validate
 
 SMILES = ["CC(C)CO", "C", "c1ccccc1O", "CCCCN", "CC", "CC(C)(C)C=O"]
@@ -46,6 +46,12 @@ def test_training_flips_the_sign_of_each_graphs_eigenvectors_at_random():
     signs = (flipped * plain).sum(1).round()
     assert torch.equal(flipped, signs[:, None] * plain)
     assert signs.unique(dim=0, return_counts=True)[1].tolist() == pytest.approx([50] * 4, abs=20)
+
+
+def test_the_eigenvectors_reach_the_prediction():
+    model = randomised(tiny_model(laplacian_dim=2))
+    batch = model.batch(["CC(C)CO"])
+    assert abs(model(batch) - model(batch._replace(eigenvectors=0 * batch.eigenvectors))) > 1e-3
 
 
 def test_adjacency_finds_no_shortest_paths():
@@ -89,3 +95,13 @@ def test_fine_tuning_keeps_the_switches_or_else_says_why_they_matter(data, tmp_p
     torch.testing.assert_close(
         other.encoder.layers.state_dict(), before.encoder.layers.state_dict()
     )
+
+
+def test_no_other_route_changes_a_trained_models_switches_silently(data, tmp_path):
+    train(data, tmp_path, "--spatial-encoding", "adjacency")
+    checkpoint = tmp_path / "checkpoint_last.pt"
+    for done in (
+        train(data, tmp_path / "tuned", "--finetune-from-model", checkpoint, status=1),
+        validate(checkpoint, "--model-overrides", "{'spatial_encoding': 'on'}", status=1),
+    ):
+        assert "spatial_encoding is adjacency in the checkpoint, but on here" in done.log

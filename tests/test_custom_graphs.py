@@ -7,18 +7,20 @@ import textwrap
 import numpy as np
 import pytest
 import torch
+from ogb.utils import smiles2graph
 from sklearn.model_selection import train_test_split
-from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from graphormer import InputError, load_checkpoint
 from graphormer.data import register_dataset, registry
 from graphormer.data.flags import DataFlags
 from graphormer.data.sources import open_data
 from graphormer.data.splits import shuffled_split
+from graphormer.nn.config import inputs_of
 
 from . import tape
 from .fairseq_runs import TINY
-from .helpers import randomised, tiny_model
+from .helpers import as_arrays, randomised, tiny_model
 from .toy_table import FLAT, LABELS, SMILES, train, validate
 
 PATH = {"x": [[0], [3], [1]], "edge_index": [[0, 1], [1, 2]], "edge_attr": [2, 0], "y": 1.0}
@@ -95,11 +97,13 @@ def test_a_label_that_only_float_edge_features_tell_is_learned(user_dir, tmp_pat
 
     model = load_checkpoint(tmp_path / "checkpoint_best.pt")
     assert model.targets.names == ("weight",)
-    with pytest.raises(InputError, match="2 float features for a node and 1 for an edge, but"):
+    with pytest.raises(
+        InputError, match=r"takes 2 float features for each node, but .* one integer"
+    ):
         model.predict([PATH])
 
 
-def test_a_pyg_set_trains_and_its_checkpoint_imports_no_code(user_dir, tmp_path):
+def test_a_pyg_set_trains_and_its_checkpoint_imports_no_code(user_dir, data, tmp_path):
     (user_dir / "__init__.py").unlink()
     source = ["--user-data-dir", os.path.relpath(user_dir), "--dataset-name", "chains"]
     log = train(source, tmp_path, "--num-atoms", 600, targets="", status=1).log
@@ -108,8 +112,12 @@ def test_a_pyg_set_trains_and_its_checkpoint_imports_no_code(user_dir, tmp_path)
     train(source, tmp_path, "--num-atoms", 1014, "--criterion", "binary_logloss", targets="")
 
     checkpoint = tmp_path / "checkpoint_last.pt"
-    assert "which no checkpoint passes on, has none" in validate(checkpoint, status=1).log
+    assert "needs --user-data-dir in each command" in validate(checkpoint, status=1).log
     assert validate(checkpoint, *source[:2], "--valid-subset", "test").stats("test")[0]["bsz"] == 3
+    with pytest.raises(InputError, match="takes 2 integer features for each node, but"):
+        load_checkpoint(checkpoint).predict([PATH])
+    table = [*data, "--target-columns", "long"]
+    assert "cannot be made from a SMILES" in validate(checkpoint, *table, status=1).log
 
 
 def test_a_data_a_dict_and_an_undirected_dict_are_read_alike():
@@ -164,6 +172,7 @@ def test_a_category_never_reads_the_next_columns_rows():
     ("made", "message"),
     [
         ([PATH], "must return a dict"),
+        ({"dataset": [PATH], "val_idx": [0]}, "'val_idx' is not one of dataset, train_idx"),
         ({"dataset": []}, "there are no graphs"),
         ({"dataset": [PATH], "source": "dgl"}, "DGL's data sets are not supported"),
         ({"dataset": [PATH, PATH | {"y": [1, 2]}]}, "graph 1 has 2 labels"),
@@ -175,6 +184,35 @@ def test_a_category_never_reads_the_next_columns_rows():
 def test_a_faulty_data_set_is_named(made, message):
     with pytest.raises(InputError, match=f"mine: .*{message}"):
         opened(made)
+
+
+def test_splits_that_overlap_get_a_warning(caplog):
+    opened({"dataset": [PATH] * 5, "train_idx": range(4), "valid_idx": [4], "test_idx": [2, 3]})
+    assert caplog.messages == ["train_idx and test_idx have 2 graphs in common"]
+
+
+def test_a_set_of_ogbs_features_can_say_so_and_then_takes_smiles():
+    graphs = [as_arrays(smiles2graph(smiles)) | {"y": 0} for smiles in SMILES]
+    store = opened({"dataset": graphs, "featurisation": "ogb"})
+    model = randomised(tiny_model(**inputs_of(store.graphs)))
+    np.testing.assert_array_equal(model.predict(SMILES), model.predict(graphs))
+    with pytest.raises(InputError, match="takes 3 integer features for each edge"):
+        model.predict([graphs[0] | {"edge_attr": None}])
+
+
+def test_several_graphs_are_never_taken_for_one():
+    graph = Data(**{key: torch.tensor(value) for key, value in PATH.items()})
+    for one in (PATH, graph):
+        with pytest.raises(InputError, match="give a list"):
+            tiny_model().predict(one)
+    with pytest.raises(InputError, match="to_data_list"):
+        tiny_model().predict([Batch.from_data_list([graph, graph])])
+
+
+def test_a_module_that_imports_dgl_is_refused_by_name(user_dir, tmp_path):
+    (user_dir / "theirs.py").write_text("from dgl.data import QM9")
+    source = ["--user-data-dir", user_dir, "--dataset-name", "cycles"]
+    assert "DGL's data sets are not" in train(source, tmp_path, targets="", status=1).log
 
 
 def test_a_name_is_registered_once(monkeypatch):

@@ -157,6 +157,7 @@ def test_a_resumed_run_ends_like_one_that_never_stopped(data, tmp_path):
         (["--target-columns", "has N"], "its training data was not the same"),
         (["--criterion", "l1_loss"], "its criterion was not the same"),
         (["--encoder-layers", 3], "encoder_layers is 2 in the checkpoint, but 3 here"),
+        (["--task", "graph_prediction_with_flag"], "its FLAG was not the same"),
         (["--pretrained-model-name"], "its pretrained checkpoint was not the same"),
     ],
 )
@@ -170,6 +171,11 @@ def test_a_different_run_is_neither_resumed_nor_overwritten(
     log = train(data, tmp_path, *first, *extra, "--max-epoch", 2, targets="long", status=1).log
     assert f"is from a different run:\n  {reason}" in log
     assert (tmp_path / "checkpoint_last.pt").read_bytes() == before
+
+
+def test_running_a_finished_run_again_says_that_it_is_finished(data, tmp_path):
+    logs = [train(data, tmp_path, "--max-update", 2).log for _ in range(2)]
+    assert ["has already made its 2 updates" in log for log in logs] == [False, True]
 
 
 def test_a_checkpoint_with_a_suffix_is_guarded_too(data, tmp_path):

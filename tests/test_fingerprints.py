@@ -120,6 +120,13 @@ def test_the_blend_is_chosen_on_valid_saved_used_and_reported(trained, tmp_path,
     assert "scoring the network alone" in validate(tmp_path / "blend.pt").log
 
 
+def test_scoring_another_split_than_the_runs_own_gets_a_warning(trained, caplog):
+    main(["score", str(trained[0])])
+    assert "too good" not in caplog.text
+    main(["score", str(trained[0]), "--split-column", "", "--split-method", "random"])
+    assert "too good" in caplog.text
+
+
 def test_test_labels_and_skipped_rows_change_nothing(trained, data, tmp_path):
     header, *lines = data[3].read_text().splitlines()
     for row, source in zip(ROWS["test"], ROWS["test"][::-1], strict=True):
@@ -138,6 +145,7 @@ def test_test_labels_and_skipped_rows_change_nothing(trained, data, tmp_path):
         (["--trees", 0], "--trees and --positive-weight must be more than 0"),
         (["--metric", "r2"], "--metric must be one of"),
         (["--out", "absent/blend.pt"], "a folder that exists"),
+        (["--split-column", "", "--split-method", "random"], "may have seen the valid split"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(trained, tmp_path, extra, message):

@@ -20,6 +20,7 @@ from .helpers import as_arrays, random_digraph, tiny_model
 from .paths import GPU
 from .toy_table import FLAT, train, train_on_two_ranks, validate, weights
 
+DEVICES = ["cpu", *[pytest.param("cuda", id="gpu")] * GPU]
 WITH_FLAG = ["--task", "graph_prediction_with_flag"]
 NO_DROPOUT = ["--dropout", 0, "--attention-dropout", 0]
 
@@ -47,7 +48,7 @@ def by_definition(model, batch, labels, m, step, mag):
     return total
 
 
-@pytest.mark.parametrize("device", ["cpu", *[pytest.param("cuda", id="gpu")] * GPU])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("preset", ["graphormer_paper_slim", "gin_virtual"])
 @pytest.mark.parametrize("settings", [(1, 0.1, 0), (3, 0.02, 0), (4, 0.02, 0.1)], ids=str)
 def test_a_recorded_step_follows_the_definition(monkeypatch, device, preset, settings):
@@ -75,6 +76,38 @@ def test_a_recorded_step_follows_the_definition(monkeypatch, device, preset, set
     assert found == pytest.approx(expected, rel=1e-4)
     ours, theirs = (torch.cat([p.grad.flatten() for p in m.parameters()]) for m in (model, plain))
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [
+        ("gin_virtual", {}),
+        ("gcn_virtual", {}),
+        ("graphormer_slim", {"edge_encoding": "values", "laplacian_dim": 2}),
+        ("graphormer_slim", {"edge_encoding": "nodes"}),
+    ],
+    ids=str,
+)
+def test_a_16_bit_step_is_recorded_and_is_near_fp32(monkeypatch, device, dtype, preset, changes):
+    if device == "cpu":
+        monkeypatch.setattr(step_module, "CudaRecorder", tape.TapeRecorder)
+    torch.manual_seed(0)
+    model, random = tiny_model(preset, dropout=0.0, **changes), np.random.default_rng(0)
+    batch = model.batch([as_arrays(random_digraph(random, 3 + n % 5)) for n in range(30)])
+    data, layout = bundle(*fill(batch, torch.rand(30, 1), Capacity(32, 200, 1200, 200)))
+    data, flat = data.to(device), FlatParameters(model.to(device).parameters())
+
+    def gradient(dtype):
+        step = Step(model, flat, squared_error, dtype, Flag(2, 0.001, 0))
+        step.record([(data, layout)])
+        assert step._recordings
+        torch.manual_seed(1)
+        step(data, layout)
+        return flat.grads.clone()
+
+    assert torch.cosine_similarity(gradient(dtype), gradient(torch.float32), 0) > 0.95
 
 
 def test_each_pass_is_worse_than_the_last_and_within_the_bound():
@@ -128,3 +161,7 @@ def test_passes_without_a_perturbation_add_up_to_one_plain_pass(data, tmp_path, 
 @pytest.mark.parametrize("wrong", [["--flag-m", 0], ["--flag-mag=-1"], ["--flag-step-size=-1"]])
 def test_an_impossible_setting_is_refused(data, tmp_path, wrong):
     assert "error: --flag-" in train(data, tmp_path, *WITH_FLAG, *wrong, status=1).log
+
+
+def test_the_criterions_alias_alone_is_no_flag_and_says_so(data, tmp_path):
+    assert "FLAG is off" in train(data, tmp_path, "--criterion", "l1_loss_with_flag").log

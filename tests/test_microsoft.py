@@ -1,6 +1,7 @@
 """Microsoft's command lines and checkpoints, through the real commands."""
 
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ import torch
 from fairseq.criterions import CRITERION_REGISTRY
 
 from graphormer import InputError, load_checkpoint
+from graphormer.cli import main
 
 from . import ogb_folders
 from .fairseq_runs import run
+from .helpers import read_scores
 from .test_parity import EXPECTED, VECTORS
 from .toy_table import LABELS, ROWS, SMILES, train, validate
 
@@ -26,7 +29,7 @@ EVERY_FLAG = shlex.split(
     --optimizer adam --adam-betas '(0.9, 0.999)' --adam-eps 1e-8 --clip-norm 5.0 --weight-decay 0.0
     --lr-scheduler polynomial_decay --power 1 --warmup-updates 1 --total-num-update 4 --lr 2e-4
     --end-learning-rate 1e-9 --batch-size 64 --fp16 --data-buffer-size 20 --max-epoch 1 --seed 1
-    --flag-m 3 --flag-step-size 0.01 --flag-mag 0 --max-nodes 128 --multi-hop-max-dist 5
+    --flag-m 3 --flag-step-size 0.01 --flag-mag 0 --max-nodes 8 --multi-hop-max-dist 5
     --spatial-pos-max 1024 --edge-type multi_hop --num-atoms 4608 --num-edges 1536
     --num-in-degree 512 --num-out-degree 512 --num-spatial 512 --train-epoch-shuffle
     --activation-fn gelu --encoder-normalize-before --apply-graphormer-init"""
@@ -48,10 +51,10 @@ def test_a_command_line_with_every_flag(tmp_path, pretrained):
     places = ["--data-dir", tmp_path, "--cache-dir", tmp_path, "--save-dir", tmp_path]
     done = run("train", [*EVERY_FLAG, *ITS_SHAPE, *places, "--pretrained-model-name", pretrained])
     assert "--fp16 needs a GPU, so this run is in fp32" in done.log
+    assert "graphs that are over --max-nodes" in done.log
     assert 0 <= done.stats("valid")[0]["auc"] <= 1
-    assert (
-        load_checkpoint(tmp_path / "checkpoint_best.pt").config == load_checkpoint(POST_LN).config
-    )
+    theirs = replace(load_checkpoint(POST_LN).config, node_columns=9, edge_columns=3)
+    assert load_checkpoint(tmp_path / "checkpoint_best.pt").config == theirs
 
 
 def test_flags_that_size_the_tables_or_change_the_edge_term(data, tmp_path):
@@ -122,6 +125,15 @@ def test_fine_tuning_on_more_outputs_replaces_only_the_output_layer(data, tmp_pa
     keep = [*start, "--load-pretrained-model-output-layer"]
     log = train(data, tmp_path / "no", *keep, arch=["graphormer"], status=1).log
     assert "has 1 outputs, but this run has 2" in log
+
+
+def test_a_blend_remembers_its_data_and_a_name_tells_its_source(tmp_path, capsys):
+    ogb_folders.write_graph_set(tmp_path / "ogbg_molesol", SMILES, {"y": LABELS["count N"]}, ROWS)
+    data = ["--dataset-name", "ogbg-molesol", "--data-dir", tmp_path, "--cache-dir", tmp_path]
+    main([*map(str, ["blend", POST_LN, *data, "--trees", 5, "--out", tmp_path / "blend.pt"])])
+    report = read_scores(capsys.readouterr().out)
+    main(["score", str(tmp_path / "blend.pt")])
+    assert read_scores(capsys.readouterr().out) == report
 
 
 def test_their_unfinished_run_is_not_overwritten(data, tmp_path):

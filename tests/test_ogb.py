@@ -88,11 +88,18 @@ def test_raw_graphs_are_preferred_and_read_as_ogb_reads_them(tmp_path):
     assert list(map(same_graph, as_dicts(load(tmp_path).graphs), theirs)) == [True] * 5
 
 
-@pytest.mark.parametrize(("raw", "row"), [(True, 3), (False, 4)])
-def test_a_benchmark_never_skips_a_large_graph(tmp_path, raw, row):
+@pytest.mark.parametrize(("raw", "row"), [(True, 2), (False, 3)])
+def test_a_benchmark_never_skips_a_large_graph(tmp_path, caplog, raw, row):
     write_graph_set(tmp_path / "ogbg_molhiv", raw=raw)
-    with pytest.raises(InputError, match=f"keep every row, but:\n  row {row}: .*6 atoms"):
-        load(tmp_path, max_nodes=5)
+    assert len(load(tmp_path, max_nodes=4).graphs) == 5
+    assert "keeping 2 graphs that are over --max-nodes" in caplog.text
+
+    splits = {"train": [0], "valid": [1], "test": [1]}
+    ogb_folders.write_graph_set(
+        tmp_path / "ogbg_molbace", ["C", "C" * 1025], {"y": [0, 1]}, splits, raw
+    )
+    with pytest.raises(InputError, match=f"keep every row, but:\n  row {row}: .*1,025 atoms"):
+        load(tmp_path, "ogbg-molbace")
 
 
 @pytest.mark.parametrize(
@@ -170,5 +177,5 @@ def test_an_interrupted_download_says_so_and_the_next_one_is_whole(tmp_path):
 
 
 def test_an_unknown_name_lists_the_known_ones(tmp_path):
-    with pytest.raises(InputError, match=r"no data set 'ogbg-ppa'.*\n.*pcqm4mv2.*ogbg-molpcba"):
+    with pytest.raises(InputError, match=r"no data set 'ogbg-ppa'.*pcqm4mv2.*ogbg-molpcba"):
         load(tmp_path, "ogbg-ppa")

@@ -40,7 +40,7 @@ def experiment(tmp_path):
         )
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
         table = (tmp_path / "a run/scores.md").read_text()
-        assert done.stdout.endswith(table)
+        assert table in done.stdout
         return read_scores(table)
 
     return run
@@ -116,7 +116,7 @@ def test_molhiv_reports_network_forest_and_blend_and_the_baselines(experiment, t
     write_graph_set(tmp_path / "ogbg_molhiv", SMILES, {"HIV_active": labels}, ROWS)
     rows = experiment("molhiv.sh", *TINY, TREES="10")
     assert [row["model"] for row in rows] == ["network", "forest", "blend"]
-    predicted = predictions(tmp_path / "a run/seed1/checkpoint_blend.pt", "test")
+    predicted = predictions(tmp_path / "a run/seed1/checkpoint_best_blend.pt", "test")
     truth = labels[ROWS["test"], None]
     theirs = Evaluator("ogbg-molhiv").eval({"y_true": truth, "y_pred": predicted})
     assert float(rows[2]["test auc"]) == pytest.approx(theirs["rocauc"], abs=1e-4)
@@ -141,9 +141,10 @@ def test_zinc_trains_the_published_model_on_the_benchmarks_own_ids(experiment, t
     )
 
 
-def test_the_ablation_has_a_row_for_each_set_of_switches(experiment, data, tmp_path):
+def test_the_ablations_table_keeps_the_rows_of_earlier_calls(experiment, data, tmp_path):
     source = [*data[:-2], "--target-columns", "count N", *TINY]
-    rows = experiment("ablation.sh", *source, ROWS="laplacian adjacency")
+    experiment("ablation.sh", *source, ROWS="adjacency")
+    rows = experiment("ablation.sh", *source, ROWS="laplacian")
     configs = [load_checkpoint(f"{row['run']}/seed1/checkpoint_best.pt").config for row in rows]
     assert [(c.laplacian_dim, c.spatial_encoding, c.edge_encoding) for c in configs] == [
         (8, "off", "off"),
@@ -151,6 +152,13 @@ def test_the_ablation_has_a_row_for_each_set_of_switches(experiment, data, tmp_p
     ]
     with pytest.raises(SystemExit, match="differ in more than their seed"):
         main(["score", str(tmp_path / "a run")])
+
+
+def test_runs_of_different_recipes_are_not_averaged_as_seeds(data, tmp_path):
+    train(data, tmp_path / "seed1")
+    train(data, tmp_path / "seed2", "--seed", 2, "--lr", 0.001)
+    with pytest.raises(SystemExit, match=r"more than their seed: in optimization\.lr\. Move"):
+        main(["score", str(tmp_path)])
 
 
 def test_only_pcqm_has_a_submission(data, tmp_path):

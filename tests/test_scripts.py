@@ -161,6 +161,29 @@ def test_a_recipe_has_the_published_settings(script, tmp_path, command, recipe):
     assert [flags[f"--{n}"] for n in names.split() if f"--{n}" in flags] == recipe.split()
 
 
+@pytest.mark.parametrize(
+    ("row", "switches"),  # centrality, spatial, edges and Laplacian
+    [
+        ("none", "off off off 0"),
+        ("laplacian", "off off off 8"),
+        ("spatial", "off on off 0"),
+        ("centrality", "on on off 0"),
+        ("edges-at-nodes", "on on nodes 0"),
+        ("edges-in-values", "on on values 0"),
+        ("full", "on on on 0"),
+        ("no-centrality", "off on on 0"),
+        ("no-spatial", "on off on 0"),
+        ("adjacency", "on adjacency on 0"),
+    ],
+)
+def test_each_row_of_the_ablation(script, monkeypatch, tmp_path, row, switches):
+    monkeypatch.setenv("ROWS", row)
+    flags = script("ablation.sh", "--save-dir", tmp_path)
+    found = [flags.get(f"--{name}-encoding", "on") for name in ("centrality", "spatial", "edge")]
+    assert [*found, flags.get("--laplacian-dim", "0")] == switches.split()
+    assert flags["--max-update"] == "100000"
+
+
 def test_an_unknown_row_or_size_is_refused(script, monkeypatch):
     monkeypatch.setenv("ROWS", "full bogus")
     assert "no row bogus. The rows are none laplacian" in next(

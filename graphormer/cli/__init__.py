@@ -53,8 +53,8 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--metric", help=metric_help)
 
     blend = on_data("blend", "add a fingerprint forest to a checkpoint, and report on the blend")
-    blend.add_argument("checkpoint", type=Path)
-    blend.add_argument("-o", "--out", type=Path, help="default: checkpoint_blend.pt, beside it")
+    blend.add_argument("checkpoint", type=Path, help="or a folder with one checkpoint_best.pt")
+    blend.add_argument("-o", "--out", type=Path, help="default: its name plus _blend, beside it")
     blend.add_argument("--alpha", type=float, help="the forest's share (default: best on valid)")
     blend.add_argument("--metric", help=metric_help)
     blend.add_argument("--trees", type=int, default=1000, help="for each task (default: 1000)")

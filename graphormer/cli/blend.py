@@ -9,40 +9,51 @@ from tqdm import tqdm
 
 from graphormer.checkpoint import save_with_blend
 from graphormer.cli.score import table
-from graphormer.cli.trained import Trained
+from graphormer.cli.trained import Trained, find_checkpoints
 from graphormer.errors import InputError
 from graphormer.fingerprints.bits import fingerprints
 from graphormer.fingerprints.blend import Blend, check_alpha
 from graphormer.fingerprints.forest import Forest, ForestSettings
 from graphormer.labels import check_every_task_is_labelled, split_rows
+from graphormer.provenance import TRAINING_DATA, data_digest
 
 logger = logging.getLogger(__name__)
 
 
 def run(options: Namespace) -> None:
-    trained = Trained(options.checkpoint, options)
+    checkpoint, *others = find_checkpoints(options.checkpoint, "checkpoint_best.pt")
+    if others:
+        raise InputError(f"{options.checkpoint} holds several runs. Name one checkpoint")
+    out = options.out or checkpoint.with_stem(f"{checkpoint.stem}_blend")
+    if out.is_dir() or not out.parent.is_dir() or out.resolve() == checkpoint.resolve():
+        raise InputError(f"--out must name another file, in a folder that exists, not {out}")
+    trained = Trained(checkpoint, options)
     settings = ForestSettings(options.trees, options.positive_weight, trained.flags.seed)
-    out = options.out or options.checkpoint.with_name("checkpoint_blend.pt")
-    _check_before_growing(trained, options)
+    if options.alpha is None:
+        _check_valid_split(trained)
+    else:
+        check_alpha(options.alpha)
+    logger.info("growing the forest on the train split; the metric is %s", trained.metric)
 
     trained.model.blend = blend = Blend(_grow(trained, settings), options.alpha or 0.0)
     if options.alpha is None:
         trained.model.blend = blend = _tune(trained, blend)
-    save_with_blend(options.checkpoint, blend, out)
+    save_with_blend(checkpoint, blend, trained.flags, out)
     how = "as given" if options.alpha is not None else f"by {trained.metric} on the valid split"
     print(f"The forest's share is {blend.alpha:g}, {how}. Saved {out}")
     if splits := trained.labelled_splits():
         print(table({out: [trained.scores(splits)]}))
 
 
-def _check_before_growing(trained: Trained, options: Namespace) -> None:
-    if options.out and (options.out.is_dir() or not options.out.parent.is_dir()):
-        raise InputError(f"--out must name a file in a folder that exists, not {options.out}")
-    if options.alpha is not None:
-        check_alpha(options.alpha)
-    elif "valid" not in trained.labelled_splits():
+def _check_valid_split(trained: Trained) -> None:
+    if "valid" not in trained.labelled_splits():
         raise InputError("there is no labelled valid split to choose the blend on. Give --alpha")
-    logger.info("the forest learns from the train split, and is scored by %s", trained.metric)
+    origin = trained.provenance.origin
+    if origin and origin[TRAINING_DATA] != data_digest(trained.store, "train"):
+        raise InputError(
+            "the network was not trained on just this train split, so it may have seen the valid "
+            "split, which would then favour it. Give --alpha"
+        )
 
 
 def _grow(trained: Trained, settings: ForestSettings) -> tuple[Forest, ...]:

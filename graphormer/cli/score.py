@@ -18,19 +18,26 @@ def run(options: Namespace) -> None:
 
 
 def _score_seeds(run: Path, checkpoints: Sequence[Path], options: Namespace) -> Sequence[Scores]:
-    seeds, kinds = [], set()
+    seeds: list[Scores] = []
     for checkpoint in checkpoints:
         trained = Trained(checkpoint, options)
+        recipe = _recipe(trained)
+        if not seeds:
+            first = recipe
+        elif unlike := [name for name in first if first[name] != recipe.get(name)]:
+            raise InputError(
+                f"{run} has no mean, because {checkpoints[0]} and {checkpoint} differ in more than "
+                f"their seed: in {', '.join(unlike)}. Move one away, or name each run's folder"
+            )
         splits = options.splits.split(",") if options.splits else trained.labelled_splits()
         seeds.append(trained.scores(splits or ["valid"]))
-        model = trained.model
-        kinds.add((model.config, model.targets.names, trained.metric, model.blend is None))
-        if len(kinds) > 1:
-            raise InputError(
-                f"{checkpoints[0]} and {checkpoint} differ in more than their seed, so {run} has "
-                "no mean. Name each run's folder instead"
-            )
     return seeds
+
+
+def _recipe(trained: Trained) -> dict[str, object]:
+    model = trained.model
+    scored = {"targets": model.targets.names, "metric": trained.metric, "blend": bool(model.blend)}
+    return vars(model.config) | trained.provenance.recipe | scored
 
 
 def table(runs: Mapping[Path, Sequence[Scores]]) -> str:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from graphormer.atomic import writing_whole
 from graphormer.cli.trained import Trained, find_checkpoints
-from graphormer.errors import InputError
+from graphormer.errors import InputError, listing
 
 # Each data set's test splits, and the names that OGB's evaluators give their files.
 FILES = {
@@ -26,7 +26,8 @@ def run(options: Namespace) -> None:
         raise InputError("the checkpoints are of different data sets. Choose with --dataset-name")
     with writing_whole(path := options.out / names[0]) as file:
         np.savez_compressed(file, y_pred=np.mean(predictions, axis=0).astype(np.float32))
-    print(f"Wrote {len(predictions[0]):,} predictions to {path} (checkpoints: {len(found)})")
+    sources = listing([*map(str, checkpoints)], len(checkpoints))
+    print(f"Wrote {len(predictions[0]):,} predictions to {path}, the mean of{sources}")
 
 
 def _predict(trained: Trained, split: str | None) -> tuple[str, NDArray]:

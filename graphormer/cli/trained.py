@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from graphormer.checkpoint import data_settings, load_checkpoint
+from graphormer.checkpoint import load_checkpoint
 from graphormer.data.flags import DataFlags, data_flags
 from graphormer.data.sources import open_data, smiles_source
 from graphormer.data.store import Store
@@ -17,7 +17,7 @@ from graphormer.errors import InputError
 from graphormer.labels import check_labels, split_rows
 from graphormer.metrics import METRICS, score
 from graphormer.nn.embeddings import check_features
-from graphormer.nn.inference import predict_rows
+from graphormer.provenance import read_provenance, warn_if_split_anew
 
 Rows = NDArray[np.int64]
 
@@ -41,11 +41,14 @@ class Trained:
     def __init__(self, checkpoint: Path, options: Namespace) -> None:
         gpu = torch.cuda.is_available() and not options.cpu
         self.model = load_checkpoint(checkpoint).to("cuda" if gpu else "cpu")
-        self._settings = data_settings(checkpoint) | vars(options)
+        self.provenance = read_provenance(checkpoint)
+        self._settings = self.provenance.settings | vars(options)
         self.flags = data_flags(self._settings)
         self.store = _open(astuple(self.flags))
         check_labels(self.store, self.model.targets)
         check_features(self.model.config, self.store.graphs)
+        train_subset = self._settings.get("train_subset", "train")
+        warn_if_split_anew(self.store, train_subset, self.provenance.origin)
 
     @cached_property
     def metric(self) -> str:
@@ -72,7 +75,7 @@ class Trained:
 
     def predictions(self, rows: Rows) -> dict[str, NDArray]:
         """Those of the network and, if the model has them, of the forest and last the blend."""
-        network, blend = predict_rows(self.model, self.store.graphs, rows), self.model.blend
+        network, blend = self.model.predict_rows(self.store.graphs, rows), self.model.blend
         if blend is None:
             return {"network": network}
         forest = blend.predict_with_forests(self.smiles(rows))

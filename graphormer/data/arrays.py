@@ -1,6 +1,8 @@
 """Graphs that a program supplies: PyTorch Geometric's ``Data``, or dicts with the same keys."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ from graphormer.data.graphs import CUSTOM, MAX_NODES, Graphs
 from graphormer.data.splits import Splits
 from graphormer.data.store import Store
 from graphormer.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 _KEYS = ("x", "edge_index", "edge_attr", "y", "num_nodes", "directed")
 
@@ -27,16 +31,16 @@ def is_graph(item: Any) -> bool:
 
 
 def graphs_from_arrays(items: Iterable[Any]) -> Graphs:
-    return _join(_read_all(items, MAX_NODES))
+    return _join(_read_all(items), CUSTOM)
 
 
 def store_from_arrays(
     items: Iterable[Any],
     splits: Mapping[str, ArrayLike],
-    max_nodes: int,
     target_names: Sequence[str] | None = None,
+    featurisation: str = CUSTOM,
 ) -> Store:
-    each = _read_all(items, max_nodes)
+    each = _read_all(items)
     tasks = len(each[0].labels)
     for index, graph in enumerate(each):
         if not tasks or len(graph.labels) != tasks:
@@ -48,7 +52,7 @@ def store_from_arrays(
     if len(names) != tasks:
         raise InputError(f"there are {len(names)} target_names, but {tasks} labels in y")
     return Store(
-        graphs=_join(each),
+        graphs=_join(each, featurisation),
         labels=np.stack([graph.labels for graph in each]),
         row_numbers=np.arange(len(each)),
         splits=_checked_splits(splits, len(each)),
@@ -56,11 +60,11 @@ def store_from_arrays(
     )
 
 
-def _read_all(items: Iterable[Any], max_nodes: int) -> list[_Graph]:
+def _read_all(items: Iterable[Any]) -> list[_Graph]:
     each = []
     for index, item in enumerate(items):
         try:
-            each.append(_read(item, max_nodes))
+            each.append(_read(item))
         except (ValueError, TypeError) as error:
             raise InputError(f"graph {index}: {error}") from None
     if not each:
@@ -68,17 +72,19 @@ def _read_all(items: Iterable[Any], max_nodes: int) -> list[_Graph]:
     return each
 
 
-def _read(item: Any, max_nodes: int) -> _Graph:
+def _read(item: Any) -> _Graph:
     if not is_graph(item):
         raise InputError(f"a {type(item).__name__} is not a Data of PyTorch Geometric, or a dict")
     if isinstance(item, Mapping) and (unknown := [key for key in item if key not in _KEYS]):
         raise InputError(f"it has the key {unknown[0]!r}; the keys are {', '.join(_KEYS)}")
+    if "ptr" in item:
+        raise InputError("it is a Batch of several graphs. Give its to_data_list()")
     given: list[Any] = [item.get(key) for key in _KEYS]
     x, edge_index, edge_attr, y, num_nodes, directed = given
     if x is None and num_nodes is None:
         raise InputError("it needs x, or else num_nodes")
-    if (count := int(num_nodes) if x is None else len(x)) > max_nodes:
-        raise InputError(f"it has {count:,} nodes, over --max-nodes {max_nodes}")
+    if (count := int(num_nodes) if x is None else len(x)) > MAX_NODES:
+        raise InputError(f"it has {count:,} nodes, over the limit of {MAX_NODES:,}")
 
     ends = np.asarray([] if edge_index is None else edge_index)
     ends = ends if ends.size else np.empty((2, 0), np.int64)
@@ -105,7 +111,7 @@ def _features(values: ArrayLike | None, rows: int, name: str) -> NDArray:
     return table[:, None] if table.ndim == 1 else table
 
 
-def _join(each: Sequence[_Graph]) -> Graphs:
+def _join(each: Sequence[_Graph], featurisation: str) -> Graphs:
     node_features, node_numbers = _columns([graph.nodes for graph in each], "x")
     edge_features, edge_numbers = _columns([graph.edges for graph in each], "edge_attr")
     return Graphs.from_arrays(
@@ -117,7 +123,7 @@ def _join(each: Sequence[_Graph]) -> Graphs:
         node_numbers=node_numbers,
         edge_numbers=edge_numbers,
         directed=True,
-        featurisation=CUSTOM,
+        featurisation=featurisation,
     )
 
 
@@ -146,4 +152,7 @@ def _checked_splits(splits: Mapping[str, ArrayLike], count: int) -> Splits:
         numbers = rows.ndim == 1 and rows.dtype.kind in "iu"
         if rows.size and not (numbers and 0 <= rows.min() <= rows.max() < count):
             raise InputError(f"{name}_idx must be a list of graph numbers from 0 to {count - 1}")
+    for first, second in combinations(found, 2):
+        if shared := len(np.intersect1d(found[first], found[second])):
+            logger.warning("%s_idx and %s_idx have %d graphs in common", first, second, shared)
     return {name: rows.astype(np.int64) for name, rows in found.items()}

@@ -10,12 +10,12 @@ from graphormer.flags import option
 
 @dataclass
 class DataFlags:
-    dataset_source: str = option("auto", "ogb, pyg or file; auto tells ogb from pyg by the name")
+    dataset_source: str = option("auto", "file for a table; with ogb or pyg too, the name decides")
     dataset_name: str = option("", "the set's name, or the table's path")
     data_dir: str = option("data", "the folder that holds named sets, or receives them")
     cache_dir: str = option("", "where stores are kept (default: ~/.cache/graphormer)")
     user_data_dir: str = option("", "a folder of modules that call register_dataset")
-    max_nodes: int = option(MAX_NODES, "the most nodes in a graph")
+    max_nodes: int = option(MAX_NODES, "skip a table's molecules with more atoms")
 
     smiles_column: str = option("smiles", "the table's column of SMILES")
     target_columns: str = option("", "the table's columns of labels, separated by commas")

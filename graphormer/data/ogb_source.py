@@ -29,10 +29,10 @@ _PCQM_FOLDERS = {"pcqm4m": "pcqm4m_kddcup2021", "pcqm4mv2": "pcqm4m-v2"}
 _RAW_FILES = ("num-node-list", "num-edge-list", "node-feat", "edge", "edge-feat", "graph-label")
 
 
-def ogb_source(name: str, data_dir: Path, max_nodes: int = MAX_NODES) -> "GraphSet | Pcqm":
+def ogb_source(name: str, data_dir: Path) -> "GraphSet | Pcqm":
     if (key := name.lower()) in _PCQM_FOLDERS:
-        return Pcqm(key, data_dir / _PCQM_FOLDERS[key], max_nodes)
-    return GraphSet(key, data_dir / key.replace("-", "_"), max_nodes, *_catalogue()[key])
+        return Pcqm(key, data_dir / _PCQM_FOLDERS[key])
+    return GraphSet(key, data_dir / key.replace("-", "_"), *_catalogue()[key])
 
 
 def ogb_names() -> list[str]:
@@ -55,7 +55,6 @@ class GraphSet:
 
     name: str
     folder: Path
-    max_nodes: int
     url: str
     inner_folder: str
 
@@ -76,14 +75,14 @@ class GraphSet:
         return [*self._raw_files(), *self._split_files().values(), *[self._mapping] * has_mapping]
 
     def options(self) -> dict[str, object]:
-        return {"max_nodes": self.max_nodes}
+        return {}
 
     def write(self, writer: StoreWriter) -> None:
         splits = {name: _read_array(path).ravel() for name, path in self._split_files().items()}
         if self._raw_files():
             self._write_raw(writer, splits)
         else:
-            _write_smiles(writer, self._mapping, self._target_names(), splits, self.max_nodes)
+            _write_smiles(writer, self._mapping, self._target_names(), splits)
 
     def smiles(self, store: Store) -> list[str]:
         smiles = read_table(self._mapping, "smiles", self._target_names()[:1]).smiles
@@ -101,8 +100,8 @@ class GraphSet:
             _read_array(path, np.int32) for path in graph_files
         )
         too_large = [
-            f"row {index + 1}: {node_counts[index, 0]:,} atoms, over --max-nodes {self.max_nodes}"
-            for index in np.flatnonzero(node_counts > self.max_nodes)
+            f"row {index + 1}: {node_counts[index, 0]:,} atoms, over the limit of {MAX_NODES:,}"
+            for index in np.flatnonzero(node_counts > MAX_NODES)
         ]
         _keep_every_row(graph_files[0], too_large)
         labels = _read_array(label_file, np.float32)
@@ -130,30 +129,27 @@ class Pcqm:
 
     name: str
     folder: Path
-    max_nodes: int
 
     def files(self) -> list[Path]:
         download_folder(PCQM_URL.format(folder=self.folder.name), self.folder.name, self.folder)
         return [self.folder / "raw/data.csv.gz", self.folder / "split_dict.pt"]
 
     def options(self) -> dict[str, object]:
-        return {"max_nodes": self.max_nodes}
+        return {}
 
     def write(self, writer: StoreWriter) -> None:
         table, split_file = self.files()
-        _write_smiles(writer, table, ["homolumogap"], _read_split_dict(split_file), self.max_nodes)
+        _write_smiles(writer, table, ["homolumogap"], _read_split_dict(split_file))
 
     def smiles(self, store: Store) -> list[str]:
         return read_table(self.files()[0], "smiles", store.target_names).smiles
 
 
-def _write_smiles(
-    writer: StoreWriter, path: Path, targets: Sequence[str], splits: Splits, max_nodes: int
-) -> None:
+def _write_smiles(writer: StoreWriter, path: Path, targets: Sequence[str], splits: Splits) -> None:
     from graphormer.data.molecules import featurise_in_parallel  # imports RDKit
 
     table = read_table(path, "smiles", targets)
-    for chunk in featurise_in_parallel(table.smiles, max_nodes=max_nodes, any_valence=True):
+    for chunk in featurise_in_parallel(table.smiles, any_valence=True):
         faults = [f"row {table.row_numbers[index]}: {why}" for index, why in chunk.rejected.items()]
         _keep_every_row(path, faults)
         writer.add(chunk.graphs)

@@ -20,7 +20,7 @@ def is_pyg_name(name: str) -> bool:
     return name.lower() in NAMES or name.lower().startswith("moleculenet:name=")
 
 
-def open_pyg(name: str, data_dir: Path, seed: int, max_nodes: int) -> Store:
+def open_pyg(name: str, data_dir: Path, seed: int) -> Store:
     """PyTorch Geometric downloads the set, and keeps its own files of it."""
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def open_pyg(name: str, data_dir: Path, seed: int, max_nodes: int) -> Store:
     if len(parts) > 1:
         ends = np.cumsum([len(part) for part in parts])
         splits = dict(zip(SPLIT_NAMES, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
-    return store_from_arrays(chain(*parts), splits, max_nodes)
+    return store_from_arrays(chain(*parts), splits)
 
 
 def _load(name: str, data_dir: Path) -> Sequence[Any]:

@@ -12,6 +12,8 @@ from graphormer.errors import InputError
 
 Maker = TypeVar("Maker", bound=Callable[[], Mapping[str, Any]])
 
+NO_DGL = "DGL's data sets are not supported. Give PyTorch Geometric's, or dicts of arrays"
+
 REGISTERED: dict[str, Callable[[], Mapping[str, Any]]] = {}
 
 
@@ -50,8 +52,13 @@ def import_folder(folder: Path) -> None:
     spec = spec or ModuleSpec(name, None)
     spec.submodule_search_locations = [str(folder)]
     sys.modules[name] = importlib.util.module_from_spec(spec)
-    if init.exists() and spec.loader:
-        spec.loader.exec_module(sys.modules[name])
-    for module in pkgutil.iter_modules([str(folder)]):
-        if not module.name.startswith("_"):
-            importlib.import_module(f"{name}.{module.name}")
+    try:
+        if spec.loader:
+            spec.loader.exec_module(sys.modules[name])
+        for module in pkgutil.iter_modules([str(folder)]):
+            if not module.name.startswith("_"):
+                importlib.import_module(f"{name}.{module.name}")
+    except ModuleNotFoundError as error:
+        if error.name == "dgl":
+            raise InputError(f"a module in {folder} imports dgl. {NO_DGL}") from None
+        raise

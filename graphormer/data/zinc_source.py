@@ -15,7 +15,7 @@ from graphormer.errors import InputError
 _TARGET = "logP_SA_cycle_normalized"
 
 
-def open_zinc_tables(folder: Path, max_nodes: int) -> Store:
+def open_zinc_tables(folder: Path) -> Store:
     table = read_table(folder / "zinc12k.csv.gz", "smiles", [_TARGET], "split")
     path = folder / "zinc12k_graphs.csv.gz"
     rows = read_csv(path, usecols=["atom_type", "bonds"], dtype=str, na_filter=False)
@@ -24,7 +24,7 @@ def open_zinc_tables(folder: Path, max_nodes: int) -> Store:
     graphs = map(_graph, rows["atom_type"], rows["bonds"], table.labels)
     try:
         splits = named_split(np.array(table.split_names))
-        return store_from_arrays(graphs, splits, max_nodes, [_TARGET])
+        return store_from_arrays(graphs, splits, [_TARGET])
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 

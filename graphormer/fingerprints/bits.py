@@ -9,9 +9,7 @@ from rdkit import rdBase
 from rdkit.Chem import rdFingerprintGenerator, rdMolDescriptors
 
 from graphormer.data.molecules import CHUNK_SIZE, parse
-from graphormer.fingerprints.forest import BITS
-
-_MORGAN_BITS = 2048
+from graphormer.fingerprints import BITS, MORGAN_BITS
 
 
 def fingerprints(smiles: Sequence[str]) -> NDArray[np.bool_]:
@@ -22,12 +20,12 @@ def fingerprints(smiles: Sequence[str]) -> NDArray[np.bool_]:
 
 
 def _of_chunk(smiles: Sequence[str]) -> NDArray[np.bool_]:
-    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=_MORGAN_BITS)
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=MORGAN_BITS)
     found = np.zeros((len(smiles), BITS), bool)
     with rdBase.BlockLogs():
         for bits, text in zip(found, smiles, strict=True):
             molecule = parse(text, any_valence=True)
-            bits[:_MORGAN_BITS] = morgan.GetFingerprintAsNumPy(molecule)
+            bits[:MORGAN_BITS] = morgan.GetFingerprintAsNumPy(molecule)
             keys = rdMolDescriptors.GetMACCSKeysFingerprint(molecule)
-            bits[_MORGAN_BITS:][list(keys.GetOnBits())] = True
+            bits[MORGAN_BITS:][list(keys.GetOnBits())] = True
     return found

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graphormer.errors import InputError
 from graphormer.fingerprints.forest import Forest
-from graphormer.nn.targets import Targets
+from graphormer.targets import Targets
 
 # Ties are common on a small split, and the first of the best is taken: the most even blend.
 _ALPHAS = sorted((step / 20 for step in range(21)), key=lambda alpha: abs(alpha - 0.5))

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from graphormer.data.graphs import offsets_of
 from graphormer.errors import InputError
-from graphormer.nn.targets import Targets
+from graphormer.fingerprints import BITS
+from graphormer.targets import Targets
 
-BITS = 2048 + 167
 _LEAF = -1
 _WALKS_AT_ONCE = 2**18
 

@@ -8,9 +8,9 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model_architecture
 
 from graphormer import microsoft
-from graphormer.errors import InputError
+from graphormer.errors import InputError, listing
 from graphormer.flags import option
-from graphormer.nn.config import SWITCHES, NetworkConfig
+from graphormer.nn.config import SWITCHES, NetworkConfig, differences, inputs_of
 from graphormer.nn.transfer import start_from
 
 
@@ -39,7 +39,12 @@ class FairseqNetwork(BaseFairseqModel):
     @classmethod
     def build_model(cls, flags: Any, task: Any) -> Self:
         if task.from_checkpoint:
-            return cls(task.network_config, task.targets)
+            config = task.network_config
+            if found := differences(config, cls._configured(config, flags)):
+                raise InputError(
+                    f"--model-overrides cannot change a trained model:{listing([*found.values()])}"
+                )
+            return cls(config, task.targets)
         preset = cls.presets.get(flags._name, cls.presets[cls.default_preset])
         if pretrained := task.pretrained:
             saved = vars(pretrained.config)
@@ -52,20 +57,17 @@ class FairseqNetwork(BaseFairseqModel):
             kept = saved if flags._name not in cls.presets else saved.keys() & SWITCHES
             preset = replace(preset, **{name: saved[name] for name in kept})
 
-        names = (field.name for field in fields(cls.flags))
-        given = {name: value for name in names if (value := getattr(flags, name)) is not None}
-        graphs = task.store.graphs
-        config = replace(
-            preset,
-            **cls.changes(preset, given),
-            featurisation=graphs.featurisation,
-            node_numbers=graphs.node_numbers.shape[1],
-            edge_numbers=graphs.edge_numbers.shape[1],
-        )
+        config = replace(cls._configured(preset, flags), **inputs_of(task.store.graphs))
         model = cls(config, task.targets)
         if pretrained:
             start_from(pretrained, model, task.cfg.load_pretrained_model_output_layer)
         return model
+
+    @classmethod
+    def _configured(cls, preset: NetworkConfig, flags: Any) -> NetworkConfig:
+        values = {field.name: getattr(flags, field.name, None) for field in fields(cls.flags)}
+        given = {name: value for name, value in values.items() if value is not None}
+        return replace(preset, **cls.changes(preset, given))
 
     @classmethod
     def changes(cls, preset: Any, given: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """Everything that decides a network's shape."""
 
 from dataclasses import dataclass, fields
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from graphormer.data.batch import Needs
-from graphormer.data.graphs import MAX_NODES
+from graphormer.data.graphs import MAX_NODES, Graphs
 from graphormer.errors import InputError
 from graphormer.flags import flag
 
@@ -19,7 +19,8 @@ SWITCHES = (
     "multi_hop_max_dist",
     "spatial_pos_max",
 )
-INPUTS = ("featurisation", "node_numbers", "edge_numbers")  # the data decides these
+# The data decides these.
+INPUTS = ("featurisation", "node_columns", "edge_columns", "node_numbers", "edge_numbers")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class NetworkConfig:
     laplacian_dim: int = 0  # eigenvectors in the Laplacian positional encoding
 
     featurisation: Literal["ogb", "custom"] = "ogb"  # "ogb" can be made from a SMILES
+    node_columns: int = 0  # features that are categories; 0 if that is not known
+    edge_columns: int = 0
     node_numbers: int = 0  # features that are floats
     edge_numbers: int = 0
 
@@ -117,6 +120,12 @@ class BaselineConfig(NetworkConfig):
         return Needs(hops=1, shortest_paths=False, edges=True, eigenvectors=self.laplacian_dim)
 
 
+def inputs_of(graphs: Graphs) -> dict[str, Any]:
+    """The ``INPUTS`` of a network that reads these graphs."""
+    features = graphs.node_features, graphs.kind_features, graphs.node_numbers, graphs.edge_numbers
+    return dict(zip(INPUTS, [graphs.featurisation, *(x.shape[1] for x in features)], strict=True))
+
+
 def differences(saved: NetworkConfig, asked: NetworkConfig) -> dict[str, str]:
     """The fields in which a checkpoint's weights would not fit, or would mean something else."""
 
@@ -129,4 +138,5 @@ def differences(saved: NetworkConfig, asked: NetworkConfig) -> dict[str, str]:
         name: f"{name} is {value} in the checkpoint, but {values(asked)[name]} here"
         for name, value in values(saved).items()
         if name not in DROPOUTS and value != values(asked)[name]
+        if value or not name.endswith("_columns")
     }

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphormer.data.batch import Batch
-from graphormer.data.graphs import Graphs
+from graphormer.data.graphs import CUSTOM, Graphs
 from graphormer.errors import InputError
-from graphormer.nn.config import NetworkConfig
+from graphormer.nn.config import NetworkConfig, inputs_of
 from graphormer.ops.lookup import lookup
 
 _ROWS_PER_COLUMN = 512
@@ -57,14 +57,28 @@ def _linear_map(numbers: int, size: int) -> nn.Linear | None:
 
 def check_features(config: NetworkConfig, graphs: Graphs) -> None:
     """Refuse graphs whose features the embeddings have no place for."""
-    expected = config.node_numbers, config.edge_numbers
-    if (found := (graphs.node_numbers.shape[1], graphs.edge_numbers.shape[1])) != expected:
+    if config.featurisation == CUSTOM != graphs.featurisation:
         raise InputError(
-            f"the model takes {expected[0]} float features for a node and {expected[1]} for an "
-            f"edge, but these graphs have {found[0]} and {found[1]}"
+            "this model was trained on graphs with features of their own, which cannot be made "
+            "from a SMILES. Give it graphs with those features"
         )
+    found = inputs_of(graphs)
+    for owner in ("node", "edge") if len(graphs.edges) else ("node",):
+        columns, numbers = found[f"{owner}_columns"], found[f"{owner}_numbers"]
+        expected = vars(config)[f"{owner}_columns"] or columns, vars(config)[f"{owner}_numbers"]
+        if (columns, numbers) != expected:
+            raise InputError(
+                f"the model takes {_describe(*expected)} for each {owner}, "
+                f"but these graphs have {_describe(columns, numbers)}"
+            )
     _check_table(graphs.node_features, "node", _FIRST_ATOM_ROW, config.atom_rows, "--num-atoms")
     _check_table(graphs.kind_features, "edge", _FIRST_EDGE_ROW, config.edge_rows, "--num-edges")
+
+
+def _describe(columns: int, numbers: int) -> str:
+    if numbers:
+        return f"{numbers} float features"
+    return "one integer feature, or none" if columns == 1 else f"{columns} integer features"
 
 
 def _check_table(features: NDArray, owner: str, first_row: int, rows: int, size_flag: str) -> None:

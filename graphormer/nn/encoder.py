@@ -10,7 +10,8 @@ from graphormer.nn.ablations import BondEncoding, EdgesAtNodes, EdgesInValues
 from graphormer.nn.activations import ACTIVATIONS
 from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.embeddings import EdgeEmbedding
-from graphormer.nn.encodings import EdgeEncoding, NodeInput, SpatialEncoding
+from graphormer.nn.encodings import EdgeEncoding, SpatialEncoding
+from graphormer.nn.node_input import NodeInput
 from graphormer.ops.attention import SharedBias
 from graphormer.ops.dropout import Dropout
 

@@ -1,4 +1,4 @@
-"""The paper's three structural encodings, and its virtual node."""
+"""The paper's three structural encodings."""
 
 import math
 
@@ -7,9 +7,8 @@ from torch import Tensor, nn
 
 from graphormer.data.batch import UNREACHABLE, VIRTUAL, Batch
 from graphormer.data.graphs import MAX_NODES
-from graphormer.nn.ablations import LaplacianEncoding
 from graphormer.nn.config import GraphormerConfig, NetworkConfig
-from graphormer.nn.embeddings import EdgeEmbedding, NodeEmbedding
+from graphormer.nn.embeddings import EdgeEmbedding
 from graphormer.ops.lookup import lookup
 
 _UNREACHABLE_DISTANCE = 510  # what --spatial-pos-max takes it for, as Microsoft's code does
@@ -33,31 +32,6 @@ def _embed_degrees(table: nn.Embedding, degrees: Tensor) -> Tensor:
     """Degrees beyond the table share its last row."""
     last = min(table.num_embeddings - 2, MAX_NODES)
     return lookup(table.weight, degrees.clamp(max=last)[:, None], first_row=1)
-
-
-class NodeInput(nn.Module):
-    """``h_i = Σ_c atom[c, x_ic] + centrality_i``, as ``[T, width]``.
-
-    The virtual node has one learned vector, and no other term: not even FLAG's ``perturbation``.
-    """
-
-    def __init__(self, config: NetworkConfig, edges: nn.Module | None = None) -> None:
-        super().__init__()
-        self.atom = NodeEmbedding(config)
-        self.centrality = CentralityEncoding(config) if config.centrality_encoding == "on" else None
-        self.laplacian = LaplacianEncoding(config) if config.laplacian_dim else None
-        self.edges = edges
-        self.virtual_node = nn.Embedding(1, config.encoder_embed_dim)
-
-    def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
-        h = self.atom.of_tokens(batch)
-        if perturbation is not None:
-            h = h + perturbation  # first, so that the sum stays in fp32 until it is complete
-        for encoding in (self.centrality, self.laplacian, self.edges):
-            if encoding is not None:
-                h = h + encoding(batch)
-        virtual = self.virtual_node.weight.expand(len(batch.virtual_tokens), -1)
-        return h.to(virtual.dtype).index_copy(0, batch.virtual_tokens, virtual)
 
 
 class SpatialEncoding(nn.Module):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from graphormer.nn.activations import ACTIVATIONS
-from graphormer.nn.targets import Targets
+from graphormer.targets import Targets
 
 
 class HiddenLayerHead(nn.Module):

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from graphormer.data.batch import Batch
 from graphormer.nn.config import BaselineConfig
 from graphormer.nn.embeddings import EdgeEmbedding
-from graphormer.nn.encodings import NodeInput
+from graphormer.nn.node_input import NodeInput
 from graphormer.ops.dropout import Dropout
-from graphormer.ops.scatter import sum_at
+from graphormer.ops.scatter import sum_at, take
 
 
 class MaskedBatchNorm(nn.BatchNorm1d):
@@ -61,7 +61,7 @@ class Gin(nn.Module):
 
     def forward(self, h: Tensor, e: Tensor, batch: Batch, real: Tensor) -> Tensor:
         j, i = batch.edges.unbind(1)
-        messages = F.relu(h.index_select(0, j) + e)
+        messages = F.relu(take(h, j) + e)
         return self.mlp((1 + self.epsilon) * h + sum_at(i, messages, len(h)), real)
 
 
@@ -77,7 +77,7 @@ class Gcn(nn.Module):
     def forward(self, h: Tensor, e: Tensor, batch: Batch, real: Tensor) -> Tensor:
         x, (j, i) = self.linear(h), batch.edges.unbind(1)
         scale = (1 + batch.in_degrees[:, None].to(x.dtype)).rsqrt()
-        messages = F.relu(x.index_select(0, j) + e) * scale[j]
+        messages = F.relu(take(x, j) + e) * scale[j]
         return scale * (scale * F.relu(x + self.root) + sum_at(i, messages, len(x)))
 
 
@@ -113,7 +113,7 @@ class MessagePassingLayer(nn.Module):
             self.virtual_mlp, self.virtual_norm = Mlp(width), MaskedBatchNorm(width)
 
     def forward(self, h: Tensor, v: Tensor, batch: Batch, layout: _Layout) -> tuple[Tensor, Tensor]:
-        h = h + v.index_select(0, layout.graph)
+        h = h + take(v, layout.graph)
         e = self.edge.of_edges(batch) * batch.kind_features.shape[1]  # OGB sums the columns
         passed = self.norm(self.convolution(h, e, batch, layout.is_node), layout.is_node)
         if self.last:
@@ -140,4 +140,4 @@ class MessagePassingEncoder(nn.Module):
         for layer in self.layers:
             h, v = layer(h, v, batch, layout)
         mean = layout.sum_by_graph(h) / layout.sizes.clamp(min=1)
-        return torch.where(layout.is_node, h, mean.index_select(0, layout.graph))
+        return torch.where(layout.is_node, h, take(mean, layout.graph))

@@ -3,28 +3,29 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from graphormer.data.batch import Batch, pack
+from graphormer.data.arrays import is_graph
+from graphormer.data.batch import Batch, pack, plan_batches
 from graphormer.data.graphs import Graphs
-from graphormer.data.inputs import graphs_from
+from graphormer.data.inputs import as_list, graphs_from
+from graphormer.errors import InputError
+from graphormer.fingerprints.blend import Blend
 from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
 from graphormer.nn.embeddings import check_features
 from graphormer.nn.encoder import Encoder
 from graphormer.nn.encodings import EdgeEncoding
 from graphormer.nn.heads import HiddenLayerHead, TargetScale
-from graphormer.nn.inference import predict_rows
 from graphormer.nn.message_passing import MessagePassingEncoder
-from graphormer.nn.targets import Targets
-
-if TYPE_CHECKING:
-    from graphormer.fingerprints.blend import Blend
+from graphormer.targets import Targets
 
 _INIT_STD = 0.02
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2**12, 2**14
 
 
 class Network(nn.Module):
@@ -44,7 +45,7 @@ class Network(nn.Module):
         self.blend: Blend | None = None
 
     @property
-    def device(self) -> Any:
+    def device(self) -> torch.device:
         return self.scale.mean.device
 
     def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
@@ -57,24 +58,46 @@ class Network(nn.Module):
 
     def batch(self, smiles: Iterable[Any]) -> Batch:
         """SMILES, or graphs as arrays, in the form that this model takes, on its device."""
-        graphs = self._read(smiles)
-        return pack(graphs, np.arange(len(graphs)), self.config.needs).to(self.device)
+        graphs = self._read(as_list(smiles))
+        return self._pack(graphs, np.arange(len(graphs)))
 
     def predict(self, smiles: Iterable[Any]) -> NDArray[np.float64]:
         """Values or probabilities, blended with the fingerprint forest's if there is one."""
-        smiles = smiles if isinstance(smiles, str) else list(smiles)
-        graphs = self._read(smiles)
-        predictions = predict_rows(self, graphs, np.arange(len(graphs)))
+        inputs = as_list(smiles)
+        if self.blend and any(map(is_graph, inputs)):
+            raise InputError("this model has a fingerprint forest, which needs SMILES, not graphs")
+        graphs = self._read(inputs)
+        predictions = self.predict_rows(graphs, np.arange(len(graphs)))
         if self.blend is None:
             return predictions
-        return self.blend.mix(predictions, self.blend.predict_with_forests(smiles))
+        return self.blend.mix(predictions, self.blend.predict_with_forests(inputs))
 
-    def _read(self, items: Iterable[Any]) -> Graphs:
-        graphs = graphs_from(items, self.config.featurisation)
+    @torch.no_grad()
+    def predict_rows(self, graphs: Graphs, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The network's own values or probabilities, for any number of graphs."""
+        limit = _GPU_BATCH_TOKENS if self.device.type == "cuda" else _CPU_BATCH_TOKENS
+        runs = plan_batches(graphs.node_counts(rows) + 1, None, limit) or [slice(0)]
+        was_training = self.training
+        try:
+            self.eval()
+            outputs = (
+                torch.cat([self(self._pack(graphs, rows[run])) for run in runs]).cpu().double()
+            )
+        finally:
+            self.train(was_training)
+        if self.targets.kind == "regression":
+            return outputs.numpy()
+        return (outputs.sigmoid() if self.targets.kind == "binary" else outputs.softmax(-1)).numpy()
+
+    def _read(self, inputs: list[Any]) -> Graphs:
+        graphs = graphs_from(inputs)
         if not len(graphs.edges):  # so nothing tells what an edge's features would be
             graphs = replace(graphs, edge_numbers=np.empty((0, self.config.edge_numbers), "f4"))
         check_features(self.config, graphs)
         return graphs
+
+    def _pack(self, graphs: Graphs, rows: NDArray[np.int64]) -> Batch:
+        return pack(graphs, rows, self.config.needs).to(self.device)
 
 
 class Graphormer(Network):

@@ -1,11 +1,24 @@
-"""Sums over edges, or over a graph's nodes."""
+"""Moving values along edges, or between a graph and its nodes.
+
+Every sum, of gradients too, is made in at least fp32. A GPU adds in an order that changes from run
+to run, and in 16 bits that would show.
+"""
 
 import torch
 from torch import Tensor
 
 
 def sum_at(places: Tensor, values: Tensor, size: int) -> Tensor:
-    """``out_p = Σ values_n`` over the ``n`` with ``places_n = p``, added up in at least fp32."""
-    precise = values.to(torch.promote_types(values.dtype, torch.float32))
+    """``out_p = Σ values_n`` over the ``n`` with ``places_n = p``."""
+    precise = _precise(values)
     total = precise.new_zeros(size, *values.shape[1:]).index_add_(0, places, precise)
     return total.to(values.dtype)
+
+
+def take(values: Tensor, places: Tensor) -> Tensor:
+    """``out_n = values[places_n]``"""
+    return _precise(values).index_select(0, places).to(values.dtype)
+
+
+def _precise(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))
