@@ -131,7 +131,7 @@ def test_zinc_trains_the_published_model_on_the_benchmarks_own_ids(experiment, t
     rows = [f"C,{number},{split}" for number, split in enumerate(splits)]
     write(tmp_path / "zinc12k/zinc12k.csv.gz", ["smiles,logP_SA_cycle_normalized,split", *rows])
     graphs = ["0 27,0-1-3", "4,", "0 1 2,0-1-1 1-2-2", "5 5,0-1-1"]
-    write(tmp_path / "zinc12k/zinc12k_graphs.csv.gz", ["atom_type,bonds", *graphs])
+    write(tmp_path / "zinc12k/zinc12k_graphs.csv.gz", ["Atom_type, bonds", ",", *graphs])
     (row,) = experiment("zinc.sh")
     model = load_checkpoint(tmp_path / "a run/seed1/checkpoint_best.pt")
     assert sum(parameter.numel() for parameter in model.parameters()) == 489_481

@@ -91,7 +91,7 @@ class GraphSet:
         return smiles
 
     def _target_names(self) -> list[str]:
-        columns = read_csv(self._mapping, nrows=0).columns
+        columns = _read_csv(self._mapping, nrows=0).columns
         return [name for name in columns if name not in ("smiles", "mol_id")]
 
     def _write_raw(self, writer: StoreWriter, splits: Splits) -> None:
@@ -163,7 +163,7 @@ def _keep_every_row(path: Path, faults: Sequence[str]) -> None:
         raise InputError(f"{path}: a benchmark must keep every row, but:{listing(faults)}")
 
 
-def read_csv(path: Path, **options: Any) -> Any:
+def _read_csv(path: Path, **options: Any) -> Any:
     import pandas as pd  # slow to import, and not needed once the store exists
 
     try:
@@ -174,8 +174,8 @@ def read_csv(path: Path, **options: Any) -> Any:
 
 def _read_array(path: Path, dtype: type = np.int64) -> NDArray:
     # A blank line is a missing label. Skipping it would pair later graphs with the wrong labels.
-    columns = read_csv(path, header=None, nrows=1).columns
-    return read_csv(path, names=columns, dtype=dtype, skip_blank_lines=False).to_numpy()
+    columns = _read_csv(path, header=None, nrows=1).columns
+    return _read_csv(path, names=columns, dtype=dtype, skip_blank_lines=False).to_numpy()
 
 
 def _read_split_dict(path: Path) -> Splits:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from graphormer.data.arrays import store_from_arrays
-from graphormer.data.ogb_source import read_csv
 from graphormer.data.splits import named_split
 from graphormer.data.store import Store
 from graphormer.data.table import read_table
@@ -18,10 +17,10 @@ _TARGET = "logP_SA_cycle_normalized"
 def open_zinc_tables(folder: Path) -> Store:
     table = read_table(folder / "zinc12k.csv.gz", "smiles", [_TARGET], "split")
     path = folder / "zinc12k_graphs.csv.gz"
-    rows = read_csv(path, usecols=["atom_type", "bonds"], dtype=str, na_filter=False)
-    if len(rows) != len(table.labels):
-        raise InputError(f"{path} has {len(rows):,} graphs, for {len(table.labels):,} labels")
-    graphs = map(_graph, rows["atom_type"], rows["bonds"], table.labels)
+    atoms, bonds = (read_table(path, column, []).smiles for column in ("atom_type", "bonds"))
+    if len(atoms) != len(table.labels):
+        raise InputError(f"{path} has {len(atoms):,} graphs, for {len(table.labels):,} labels")
+    graphs = map(_graph, atoms, bonds, table.labels)
     try:
         splits = named_split(np.array(table.split_names))
         return store_from_arrays(graphs, splits, [_TARGET])
