@@ -10,7 +10,9 @@ MAPPED = {f"graphormer.{folder}": folder for folder in ("tasks", "criterions", "
 PACKING = Extension(
     "graphormer.data._packing",
     ["graphormer/data/_packing.pyx"],
-    extra_compile_args=["-O3"],  # vectorises Floyd-Warshall's inner loop
+    # Floyd-Warshall's inner loop must be vectorised. Inlined behind all of pack's error checks,
+    # it looks to GCC as if it seldom ran, and packing takes half as long again.
+    extra_compile_args=["-O3", "-fno-inline-functions-called-once"],
 )
 RDKIT_BINARY = Extension("graphormer.data._rdkit_binary", ["graphormer/data/_rdkit_binary.pyx"])
 CPU_KERNELS = Extension(
