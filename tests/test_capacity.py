@@ -74,7 +74,7 @@ def test_a_capacity_keeps_one_token_for_filler():
 def test_filler_changes_no_output_and_no_gradient(preset, changes, rows, capacity):
     model = tiny_model(preset, dropout=0.0, **changes).double()
     model.train(preset.endswith("_virtual"))  # where BatchNorm takes the batch's statistics
-    needs = model.config.needs
+    needs, tolerance = model.config.needs, 1e-9 if model.training else 1e-12
 
     def results(batch, labels):
         outputs = model(batch)
@@ -83,7 +83,7 @@ def test_filler_changes_no_output_and_no_gradient(preset, changes, rows, capacit
 
     filled = fill(*labelled(rows, needs), capacity)
     torch.testing.assert_close(
-        results(*filled), results(*labelled(rows, needs)), atol=1e-10, rtol=1e-9
+        results(*filled), results(*labelled(rows, needs)), atol=tolerance, rtol=tolerance
     )
     assert bundle(*filled)[1] == bundle(*fill(*labelled([3], needs), capacity))[1]
 

@@ -27,6 +27,7 @@ class Forest:
     def __post_init__(self) -> None:
         """Every walk must move forward, and stay within the arrays."""
         nodes = len(self.bits)
+        room = nodes - np.arange(nodes)
         if not (
             all(x.ndim == 1 and x.dtype.kind == "i" for x in (self.roots, self.bits, self.jumps))
             and self.values.ndim == 2
@@ -34,9 +35,7 @@ class Forest:
             and len(self.roots)
             and ((self.roots >= 0) & (self.roots < nodes)).all()
             and ((self.bits >= _LEAF) & (self.bits < BITS)).all()
-            and (
-                (self.bits == _LEAF) | (self.jumps > 0) & (self.jumps < nodes - np.arange(nodes))
-            ).all()
+            and ((self.bits == _LEAF) | (self.jumps > 0) & (self.jumps < room)).all()
         ):
             raise InputError("its forest is damaged")
 
@@ -51,9 +50,8 @@ class Forest:
         walking = np.arange(len(nodes))
         while len(walking := walking[self.bits[nodes[walking]] != _LEAF]):
             at = nodes[walking]
-            nodes[walking] += np.where(
-                fingerprints[walking % count, self.bits[at]], self.jumps[at], 1
-            )
+            is_set = fingerprints[walking % count, self.bits[at]]
+            nodes[walking] += np.where(is_set, self.jumps[at], 1)
         return self.values[nodes.reshape(trees, count)].mean(0, np.float64)
 
     @classmethod
