@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphormer.errors import InputError
 from graphormer.nn.config import GraphormerConfig
-from graphormer.targets import Targets
+from graphormer.targets import Targets, numbered_names
 
 DOWNLOAD_NAMES = (
     "pcqm4mv1_graphormer_base",
@@ -87,8 +87,8 @@ def read_arguments(arguments: Any) -> tuple[GraphormerConfig, Targets]:
     )
     outputs, criterion = flags["num_classes"], flags["criterion"].removesuffix("_with_flag")
     if criterion == "multiclass_cross_entropy":
-        return config, Targets(("task 0",), "multiclass", outputs)
-    names = tuple(f"task {number}" for number in range(outputs))
+        return config, Targets(numbered_names(1), "multiclass", outputs)
+    names = numbered_names(outputs)
     return config, Targets(names, "binary" if criterion == "binary_logloss" else "regression")
 
 

@@ -37,3 +37,8 @@ class Targets:
     @property
     def outputs(self) -> int:
         return len(self.names) * self.classes
+
+
+def numbered_names(tasks: int) -> tuple[str, ...]:
+    """For labels that come without names."""
+    return tuple(f"task {number}" for number in range(tasks))

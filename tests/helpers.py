@@ -109,6 +109,10 @@ def tiny_model(preset="graphormer_paper_slim", targets=None, **changes):
     return Graphormer(replace(PRESETS[preset], **shape | changes), targets or Targets(("y",)))
 
 
+def squared_error(model, batch, labels):
+    return (model(batch) - labels.nan_to_num()).square().masked_fill(labels.isnan(), 0).sum()
+
+
 def losses_of_a_short_training(device):
     torch.manual_seed(0)
     random = np.random.default_rng(0)

@@ -9,9 +9,8 @@ import torch
 
 from . import tape
 from .paths import GPU
-from .toy_table import FLAT, train, train_on_two_ranks, validate, weights
+from .toy_table import FLAT, NO_DROPOUT, train, train_on_two_ranks, validate, weights
 
-NO_DROPOUT = ["--dropout", 0, "--attention-dropout", 0]
 REPLAYED = [*FLAT, "--cuda-graphs", "on"]
 LONG_RUN = [
     *("--max-update", 200, "--max-epoch", 99, "--criterion", "mse_loss", "--clip-norm", 5),

@@ -16,17 +16,12 @@ from graphormer.step.step import Step
 
 from . import tape
 from .fairseq_runs import TINY
-from .helpers import as_arrays, random_digraph, tiny_model
+from .helpers import as_arrays, random_digraph, squared_error, tiny_model
 from .paths import GPU
-from .toy_table import FLAT, train, train_on_two_ranks, validate, weights
+from .toy_table import FLAT, NO_DROPOUT, train, train_on_two_ranks, validate, weights
 
 DEVICES = ["cpu", *[pytest.param("cuda", id="gpu")] * GPU]
 WITH_FLAG = ["--task", "graph_prediction_with_flag"]
-NO_DROPOUT = ["--dropout", 0, "--attention-dropout", 0]
-
-
-def squared_error(model, batch, labels):
-    return (model(batch) - labels.nan_to_num()).square().masked_fill(labels.isnan(), 0).sum()
 
 
 def by_definition(model, batch, labels, m, step, mag):

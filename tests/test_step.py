@@ -16,7 +16,7 @@ from graphormer.step import step as step_module
 from graphormer.step.flat import FlatParameters
 from graphormer.step.step import Step
 
-from .helpers import graphs_from, random_digraph, tiny_model
+from .helpers import graphs_from, random_digraph, squared_error, tiny_model
 from .paths import GPU
 from .tape import TapeRecorder
 
@@ -33,10 +33,6 @@ def device(request, monkeypatch, caplog):
     if request.param == "cpu":
         monkeypatch.setattr(step_module, "CudaRecorder", TapeRecorder)
     return torch.device("cuda" if request.param == "gpu" else "cpu")
-
-
-def squared_error(model, batch, labels):
-    return (model(batch) - labels.nan_to_num()).square().masked_fill(labels.isnan(), 0).sum()
 
 
 def sample(rows, device, capacity=None):

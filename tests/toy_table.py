@@ -12,6 +12,7 @@ import torch
 from .fairseq_runs import TINY, run
 
 FLAT = ["--optimizer", "flat_adam"]
+NO_DROPOUT = ["--dropout", 0, "--attention-dropout", 0]
 GROUPS = ["C", "O", "N", "Cl", "c1ccccc1", "C(=O)O", "C#N"]
 SMILES = [a + "C" * n + b for a, n, b in product(["", "O", "N"], range(1, 8), GROUPS)]
 SPLIT = np.random.default_rng(0).permutation(["train"] * 96 + ["valid"] * 35 + ["test"] * 16)

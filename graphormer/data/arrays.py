@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from graphormer.data.graphs import CUSTOM, MAX_NODES, Graphs
+from graphormer.data.graphs import CUSTOM, MAX_NODES, Graphs, both_ways, no_numbers
 from graphormer.data.splits import Splits
 from graphormer.data.store import Store
 from graphormer.errors import InputError
+from graphormer.targets import numbered_names
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def store_from_arrays(
                 f"graph {index} has {len(graph.labels)} labels in y. Each graph needs the same "
                 "number, with NaN for a missing one"
             )
-    names = tuple(map(str, target_names or [f"task {number}" for number in range(tasks)]))
+    names = tuple(map(str, target_names or numbered_names(tasks)))
     if len(names) != tasks:
         raise InputError(f"there are {len(names)} target_names, but {tasks} labels in y")
     return Store(
@@ -94,7 +95,7 @@ def _read(item: Any) -> _Graph:
         raise InputError(f"edge_index names a node that is not among its {count}")
     ends, edges = ends.T.astype(np.int64), _features(edge_attr, ends.shape[1], "edge_attr")
     if directed is not None and not directed:
-        ends, edges = np.hstack([ends, ends[:, ::-1]]).reshape(-1, 2), edges.repeat(2, 0)
+        ends, edges = both_ways(ends), edges.repeat(2, 0)
 
     labels = np.asarray([] if y is None else y, np.float32).ravel()
     if np.isinf(labels).any():
@@ -143,7 +144,7 @@ def _columns(tables: Sequence[NDArray], name: str) -> tuple[NDArray, NDArray[np.
     joined = np.concatenate(list(filled.values()))
     if joined.dtype.kind == "f" or not joined.shape[1]:
         return np.zeros((len(joined), 1), np.uint8), joined.astype(np.float32)
-    return joined.astype(np.int64), np.empty((len(joined), 0), np.float32)
+    return joined.astype(np.int64), no_numbers(len(joined))
 
 
 def _checked_splits(splits: Mapping[str, ArrayLike], count: int) -> Splits:

@@ -6,7 +6,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphormer.data.graphs import Graphs, no_numbers, offsets_of, runs
+from graphormer.data.graphs import Graphs, both_ways, no_numbers, offsets_of, runs
 
 
 def list_edges(graphs: Graphs, rows: NDArray[np.int64]) -> dict[str, NDArray]:
@@ -15,7 +15,7 @@ def list_edges(graphs: Graphs, rows: NDArray[np.int64]) -> dict[str, NDArray]:
     stored, graph = runs(graphs.edge_offsets[rows], counts), np.arange(len(rows)).repeat(counts)
     ends = graphs.edges[stored].astype(np.int64) + 1  # past the virtual node
     if not graphs.directed:
-        ends = np.hstack([ends, ends[:, ::-1]]).reshape(-1, 2)
+        ends = both_ways(ends)
         stored, graph = stored.repeat(2), graph.repeat(2)
     pairs = offsets_of(tokens**2)[graph] + ends[:, 0] * tokens[graph] + ends[:, 1]
     last = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]

@@ -95,6 +95,11 @@ def runs(starts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int
     return np.arange(counts.sum()) + np.repeat(starts - offsets_of(counts)[:-1], counts)
 
 
+def both_ways(ends: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each of ``[E, 2]`` edges, followed by its reverse."""
+    return np.hstack([ends, ends[:, ::-1]]).reshape(-1, 2)
+
+
 def no_numbers(rows: int) -> NDArray[np.float32]:
     return np.empty((rows, 0), np.float32)
 

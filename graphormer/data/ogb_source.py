@@ -23,6 +23,7 @@ from graphormer.data.splits import SPLIT_NAMES, Splits
 from graphormer.data.store import Store, StoreWriter
 from graphormer.data.table import read_table
 from graphormer.errors import InputError, listing
+from graphormer.targets import numbered_names
 
 PCQM_URL = "https://dgl-data.s3-accelerate.amazonaws.com/dataset/OGB-LSC/{folder}.zip"
 _PCQM_FOLDERS = {"pcqm4m": "pcqm4m_kddcup2021", "pcqm4mv2": "pcqm4m-v2"}
@@ -105,8 +106,7 @@ class GraphSet:
         ]
         _keep_every_row(graph_files[0], too_large)
         labels = _read_array(label_file, np.float32)
-        numbered = [f"task {number}" for number in range(labels.shape[1])]
-        names = self._target_names() if self._mapping.exists() else numbered
+        names = self._target_names() if self._mapping.exists() else numbered_names(labels.shape[1])
         try:
             writer.add(
                 Graphs.from_arrays(

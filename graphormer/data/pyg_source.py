@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 
 from graphormer.data.arrays import store_from_arrays
-from graphormer.data.splits import SPLIT_NAMES, Splits, shuffled_split
+from graphormer.data.splits import SPLIT_NAMES, shuffled_split
 from graphormer.data.store import Store
 from graphormer.errors import InputError, gist, quote
 
@@ -28,8 +28,9 @@ def open_pyg(name: str, data_dir: Path, seed: int) -> Store:
             parts = _load(name.lower(), data_dir)
     except OSError as error:
         raise InputError(f"cannot get {name} into {data_dir}: {gist(error)}") from None
-    splits: Splits = shuffled_split(len(parts[0]), seed)
-    if len(parts) > 1:
+    if len(parts) == 1:
+        splits = shuffled_split(len(parts[0]), seed)
+    else:
         ends = np.cumsum([len(part) for part in parts])
         splits = dict(zip(SPLIT_NAMES, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
     return store_from_arrays(chain(*parts), splits)

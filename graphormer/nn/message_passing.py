@@ -11,6 +11,7 @@ from graphormer.nn.config import BaselineConfig
 from graphormer.nn.embeddings import EdgeEmbedding
 from graphormer.nn.node_input import NodeInput
 from graphormer.ops.dropout import Dropout
+from graphormer.ops.precision import at_least_fp32
 from graphormer.ops.scatter import sum_at, take
 
 
@@ -22,7 +23,7 @@ class MaskedBatchNorm(nn.BatchNorm1d):
     momentum: float
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:  # type: ignore[override]
-        precise = x.to(torch.promote_types(x.dtype, torch.float32))
+        precise = at_least_fp32(x)
         if self.training:
             count = real.sum()
             share = real.to(precise.dtype) / count.clamp(min=1)

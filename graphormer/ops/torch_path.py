@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from graphormer.ops.offsets import graph_sizes
+from graphormer.ops.precision import at_least_fp32
 
 name = "PyTorch path"
 lay_out = Tensor.contiguous
@@ -45,7 +46,7 @@ def attention(
     seed: Tensor | None,
     dropout: float,
 ) -> tuple[Tensor, Tensor]:
-    queries, keys, values = _precise(qkv).unbind(1)
+    queries, keys, values = at_least_fp32(qkv).unbind(1)
     out, log_sum = queries.new_zeros(queries.shape), queries.new_zeros(*queries.shape[:2], 1)
     kept = None if seed is None else dropout_scales(seed, dropout, bias.shape, out.dtype)
     with torch.autocast(qkv.device.type, enabled=False):
@@ -74,7 +75,11 @@ def attention_backward(
     seed: Tensor | None,
     dropout: float,
 ) -> Tensor:
-    grad_out, parts, log_sum = _precise(grad_out), _precise(qkv).unbind(1), log_sum.unsqueeze(-1)
+    grad_out, parts, log_sum = (
+        at_least_fp32(grad_out),
+        at_least_fp32(qkv).unbind(1),
+        log_sum.unsqueeze(-1),
+    )
     grad_qkv = grad_out.new_zeros(qkv.shape)
     grad_queries, grad_keys, grad_values = grad_qkv.unbind(1)
     scale = qkv.shape[-1] ** -0.5
@@ -96,7 +101,7 @@ def attention_backward(
 
 
 def lookup(table: Tensor, indices: Tensor, first_row: int, rows_per_term: int) -> Tensor:
-    precise = _precise(table)
+    precise = at_least_fp32(table)
     terms = (F.embedding(rows, precise) for rows in _rows(indices, first_row, rows_per_term).T)
     return reduce(torch.add, terms).to(table.dtype)
 
@@ -104,7 +109,7 @@ def lookup(table: Tensor, indices: Tensor, first_row: int, rows_per_term: int) -
 def lookup_backward(
     grad_out: Tensor, indices: Tensor, rows: int, first_row: int, rows_per_term: int
 ) -> Tensor:
-    precise = _precise(grad_out).contiguous()
+    precise = at_least_fp32(grad_out).contiguous()
     grad = precise.new_zeros(rows, precise.shape[1])
     for of_term in _rows(indices, first_row, rows_per_term).T:
         grad.index_add_(0, of_term, precise)
@@ -122,10 +127,6 @@ def dropout_scales(seed: Tensor, dropout: float, shape: torch.Size, dtype: torch
     bits.bitwise_xor_((bits >> 16).bitwise_and_(0xFFFF)).mul_(0x85EBCA6B - 2**32)
     bits.bitwise_xor_((bits >> 13).bitwise_and_(0x7FFFF)).mul_(0xC2B2AE35 - 2**32)
     return bits.ge_(int(dropout * 2**32) - 2**31).to(dtype).div_(1 - dropout).view(shape)
-
-
-def _precise(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def _scores(q: Tensor, k: Tensor, bias: Tensor) -> Tensor:
