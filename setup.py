@@ -32,6 +32,7 @@ setup(
         "graphormer": ["py.typed"],
         "graphormer.data": ["*.pyi", "*.pyx"],
         "graphormer.ops": ["*.pyi", "*.pyx"],
+        "graphormer.report": ["templates/*.html"],
         "graphormer.csrc": ["*.cu", "*.cuh", "*.cpp", "*.h", "cpu/*.h"],
     },
     ext_modules=cythonize([PACKING, RDKIT_BINARY, CPU_KERNELS], build_dir="build"),

@@ -38,7 +38,9 @@ def parser_for(description: str | None, *tables: str) -> argparse.ArgumentParser
 
 
 def source_of(name: str, path: Path) -> FileSource:
-    return FileSource(path, "smiles", (LABEL_COLUMNS[name],), split_method="random")
+    """With atoms as written, as ogb has them."""
+    labels = (LABEL_COLUMNS[name],)
+    return FileSource(path, "", labels, split_method="random", canonical=False)
 
 
 def store_of(name: str, path: Path) -> Store:

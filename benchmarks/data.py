@@ -19,7 +19,7 @@ from graphormer.data.bundle import bundle
 from graphormer.data.graphs import Graphs
 from graphormer.data.prepare import prepare
 from graphormer.data.store import Store
-from graphormer.data.table import read_table
+from graphormer.data.tables.labelled import read_table
 
 from .common import LABEL_COLUMNS, Row, parser_for, report, source_of
 

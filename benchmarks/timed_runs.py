@@ -39,6 +39,7 @@ def run(script: str, *flags: object, name: str, table: Path, batch: int, steps: 
             *(ROOT / "scripts" / script, *flags),
             *("--user-dir", ROOT / "benchmarks/plugin", "--task", "timed", "--timings", timings),
             *("--dataset-source", "file", "--dataset-name", table, "--split-method", "random"),
+            *("--atom-order", "written"),
             *("--target-columns", LABEL_COLUMNS[name], "--most-atoms", MOST_ATOMS),
             *("--batch-size", batch, "--rows", batch * (WARM_UP + steps + 1)),
             *("--attention-backend", "cuda" if GPU else "auto", "--distributed-world-size", 1),

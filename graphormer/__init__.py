@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from graphormer.nn.config import GraphormerConfig
     from graphormer.nn.model import Graphormer
     from graphormer.nn.presets import PRESETS
+    from graphormer.prediction.loading import load
+    from graphormer.prediction.predictor import Predictor
     from graphormer.targets import Targets
 
 __version__ = "0.1.0"
@@ -21,7 +23,9 @@ __all__ = [
     "Graphormer",
     "GraphormerConfig",
     "InputError",
+    "Predictor",
     "Targets",
+    "load",
     "load_checkpoint",
 ]
 
@@ -30,7 +34,9 @@ _MODULES = {
     "Graphormer": "nn.model",
     "GraphormerConfig": "nn.config",
     "InputError": "errors",
+    "Predictor": "prediction.predictor",
     "Targets": "targets",
+    "load": "prediction.loading",
     "load_checkpoint": "checkpoint",
 }
 

@@ -1,5 +1,6 @@
 """Making a folder or a file so that it is never seen half made."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -53,3 +54,8 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_json(path: Path, value: object) -> None:
+    with writing_whole(path) as file:
+        file.write(json.dumps(value, indent=1).encode() + b"\n")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from graphormer import microsoft
 from graphormer.atomic import writing_whole
@@ -44,11 +45,20 @@ def read_description(task_state: dict[str, Any], arguments: Any) -> tuple[Networ
     """Microsoft's checkpoints have no description, but the model's ``arguments`` say as much."""
     if DESCRIPTION_KEY not in task_state:
         return microsoft.read_arguments(arguments)
-    description = task_state[DESCRIPTION_KEY]
+    return read_own_description(task_state[DESCRIPTION_KEY])
+
+
+def read_own_description(description: dict[str, Any]) -> tuple[NetworkConfig, Targets]:
     if description["format_version"] > FORMAT_VERSION:
-        raise InputError("the checkpoint is from a newer Graphormer; upgrade to read it")
+        raise InputError("it is from a newer Graphormer; upgrade to read it")
     kind = BaselineConfig if "convolution" in description["config"] else GraphormerConfig
-    return kind(**description["config"]), Targets(**description["targets"])
+    targets = {name: _with_tuples(value) for name, value in description["targets"].items()}
+    return kind(**description["config"]), Targets(**targets)
+
+
+def _with_tuples(value: Any) -> Any:
+    """JSON has only lists."""
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
 def description_of(state: dict[str, Any]) -> tuple[NetworkConfig, Targets]:
@@ -62,13 +72,18 @@ def load_checkpoint(path: str | Path) -> Network:
     """The model in a checkpoint, on the CPU and in evaluation mode. No code in the file is run."""
     with reading(path) as state:
         config, targets = description_of(state)
-        network: Any = Baseline if isinstance(config, BaselineConfig) else Graphormer
-        model, weights = network(config, targets), state["model"]
-        if microsoft.has_their_names(weights):
-            weights = microsoft.translate_weights(weights, like=model.state_dict())
-        model.load_state_dict(weights)
+        model = build_network(config, targets, state["model"])
         if saved := (state.get("task_state") or {}).get(BLEND_KEY):
             model.blend = Blend.from_state(saved, targets)
+    return model
+
+
+def build_network(config: NetworkConfig, targets: Targets, weights: dict[str, Tensor]) -> Network:
+    network: Any = Baseline if isinstance(config, BaselineConfig) else Graphormer
+    model = network(config, targets)
+    if microsoft.has_their_names(weights):
+        weights = microsoft.translate_weights(weights, like=model.state_dict())
+    model.load_state_dict(weights)
     return model.eval()
 
 

@@ -28,6 +28,12 @@ def quote(text: str, most: int = 60) -> str:
     return repr(text if len(text) <= most else text[:most] + "...")
 
 
+def names_of(names: Sequence[str], most: int = 50) -> str:
+    """Quoted, on one line."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quote, names[:most])) + rest
+
+
 def gist(error: Exception) -> str:
     """The first paragraph of a library's error, on one line."""
     return " ".join(str(error).strip().split("\n\n")[0].split())[:400]

@@ -1,12 +1,14 @@
 """Deriving a model's targets from a store's labels, and checking labels against a model."""
 
 import logging
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphormer.data.store import Store
-from graphormer.errors import InputError, listing, quote
+from graphormer.data.tables.labelled import Table
+from graphormer.errors import InputError, names_of, quote
 from graphormer.targets import TargetKind, Targets
 
 logger = logging.getLogger(__name__)
@@ -40,7 +42,8 @@ def infer_targets(
     check_every_task_is_labelled(store, train_rows)
     if kind == "multiclass":
         largest = int(np.nanmax(store.labels, initial=1))
-        return Targets(names, kind, classes=num_classes or min(largest + 1, MAX_CLASSES))
+        classes = num_classes or min(largest + 1, MAX_CLASSES)
+        return Targets(names, kind, classes, class_names=store.class_names)
     if num_classes not in (None, len(names)):
         raise InputError(
             f"--num-classes is {num_classes}, but the data has {len(names)} targets. "
@@ -48,7 +51,8 @@ def infer_targets(
         )
     if kind == "binary":
         ones, zeros = ((labels == label).sum(0) + 1 for label in (1, 0))  # + 1 keeps it finite
-        return Targets(names, kind, mean=tuple(np.log(ones / zeros).astype(np.float32).tolist()))
+        log_odds = tuple(np.log(ones / zeros).astype(np.float32).tolist())
+        return Targets(names, kind, mean=log_odds, class_names=store.class_names)
 
     mean = np.nanmean(labels, 0, np.float64).astype(np.float32)
     std = np.nanstd(labels, 0, np.float64).astype(np.float32)
@@ -74,21 +78,30 @@ def check_labels(store: Store, targets: Targets) -> None:
         ):
             raise InputError(f"{both}. Give the same targets, in the same order")
         logger.warning(both)
+    check_classes(store, targets)
+
+
+def check_classes(data: Store | Table, targets: Targets) -> None:
+    """Each label must be one of the model's classes, if it has any, and otherwise a number."""
+    for name, found, known in zip_longest(data.target_names, data.class_names, targets.class_names):
+        if found and targets.kind == "regression":
+            raise InputError(f"regression needs numbers, but {quote(name)} has {names_of(found)}")
+        if found and known and [*map(str.casefold, found)] != [*map(str.casefold, known)]:
+            raise InputError(
+                f"{quote(name)} has the classes {names_of(found)}, not the model's "
+                f"{names_of(known)}. `graphormer evaluate` can score a file that lacks some"
+            )
     if targets.kind == "regression":
         return
-
-    labels, classes = store.labels, max(targets.classes, 2)
+    labels, classes = data.labels, max(targets.classes, 2)
     wrong = np.argwhere((labels < 0) | (labels >= classes) | (labels > np.floor(labels)))
     if len(wrong):
-        names = store.target_names
-        first = [
-            f"row {store.row_numbers[row]}: {labels[row, task]:g} in {quote(names[task])}"
-            for row, task in wrong[:5]
-        ]
+        row, task = wrong[0]
+        more = f" (like {len(wrong) - 1:,} more)" if len(wrong) > 1 else ""
         raise InputError(
-            f"{targets.kind} labels must be whole numbers from 0 to {classes - 1} (for regression, "
-            f"use --criterion l1_loss or mse_loss). Labels that are not: {len(wrong):,}, "
-            f"starting with{listing(first)}"
+            f"row {data.row_numbers[row]}: {labels[row, task]:g} in "
+            f"{quote(data.target_names[task])}{more} is not a class. A {targets.kind} model takes "
+            f"whole numbers from 0 to {classes - 1}; other labels need regression"
         )
 
 

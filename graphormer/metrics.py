@@ -24,12 +24,23 @@ def score(metric: Metric, outputs: NDArray, labels: NDArray) -> float:
     return fmean(defined) if defined else math.nan
 
 
+def as_outputs(predictions: NDArray, kind: str) -> NDArray:
+    """Probabilities as the metrics take them: as with a logit, the sign tells the class."""
+    return predictions - 0.5 if kind == "binary" else predictions
+
+
 def mae(predictions: NDArray, labels: NDArray) -> float:
     return float(np.abs(predictions - labels).mean())
 
 
 def rmse(predictions: NDArray, labels: NDArray) -> float:
     return math.sqrt(np.square(predictions - labels).mean())
+
+
+def r2(predictions: NDArray, labels: NDArray) -> float:
+    """The share of the labels' variance that is explained."""
+    variance = float(labels.var(dtype=np.float64))
+    return 1 - rmse(predictions, labels) ** 2 / variance if variance else math.nan
 
 
 def accuracy(logits: NDArray, labels: NDArray) -> float:
@@ -39,7 +50,7 @@ def accuracy(logits: NDArray, labels: NDArray) -> float:
 
 def auc(logits: NDArray, labels: NDArray) -> float:
     """The area under the ROC curve."""
-    true, false = _counts_at_thresholds(logits, labels)
+    true, false = counts_at_thresholds(logits, labels)
     if not (true[-1] and false[-1]):
         return math.nan
     return float(np.trapezoid(true / true[-1], false / false[-1]))
@@ -47,7 +58,7 @@ def auc(logits: NDArray, labels: NDArray) -> float:
 
 def average_precision(logits: NDArray, labels: NDArray) -> float:
     """The precision at each threshold, weighted by the recall gained there."""
-    true, false = _counts_at_thresholds(logits, labels)
+    true, false = counts_at_thresholds(logits, labels)
     if not (true[-1] and false[-1]):
         return math.nan
     return float((np.diff(true) / true[-1]) @ (true[1:] / (true[1:] + false[1:])))
@@ -61,7 +72,7 @@ METRICS: dict[str, dict[str, Metric]] = {
 }
 
 
-def _counts_at_thresholds(logits: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
+def counts_at_thresholds(logits: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
     """True and false positives, as the threshold falls from above all logits through each one."""
     _, ranks, tied = np.unique(-logits, return_inverse=True, return_counts=True)
     positives = np.bincount(ranks, weights=labels)

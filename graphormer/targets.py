@@ -22,6 +22,7 @@ class Targets:
     classes: int = 1  # of each task, for "multiclass"
     mean: tuple[float, ...] = ()  # empty for no scaling
     std: tuple[float, ...] = ()
+    class_names: tuple[tuple[str, ...], ...] = ()  # of each task whose labels were words
 
     def __post_init__(self) -> None:
         if isinstance(self.names, str) or not self.names:
@@ -33,6 +34,13 @@ class Targets:
         scales = (0,) if self.kind == "multiclass" else (0, len(self.names))
         if len(self.mean) not in scales or len(self.std) not in scales:
             raise InputError("mean and std have one value for each target, and none for multiclass")
+        if len(self.class_names) not in (0, len(self.names)):
+            raise InputError("class_names has one tuple of names for each target, or none")
+
+    def classes_of(self, task: int) -> tuple[str, ...]:
+        """Their names, or else their numbers."""
+        named = self.class_names[task] if self.class_names else ()
+        return named or tuple(map(str, range(max(self.classes, 2))))
 
     @property
     def outputs(self) -> int:

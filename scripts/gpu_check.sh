@@ -48,7 +48,8 @@ sanitizer() {
 # Pretrain and resume with fairseq's own optimiser, fine-tune on the fast step, and validate.
 pipeline() {
   local run=$out/pipeline
-  local common=(--dataset-source file --split-method random --attention-backend cuda)
+  local common=(--dataset-source file --split-method random --atom-order written
+    --attention-backend cuda)
   local pretrain=(scripts/pretrain.sh "${common[@]}" --arch graphormer_paper_slim --fp16
     --dataset-name "${tables[0]}" --target-columns homolumogap --save-dir $run/pretrained)
   "${pretrain[@]}" --max-update 10 && "${pretrain[@]}" --max-update 20 &&

@@ -99,7 +99,8 @@ class GraphPredictionTask(FairseqTask):
         # Microsoft's it adds all of them to the model's.
         from_microsoft = DESCRIPTION_KEY not in self._saved
         settings = vars(arguments) if from_microsoft else self.cfg
-        self._data_flags = data_flags(inheritable(settings, from_microsoft))
+        inherited = data_flags(inheritable(settings, from_microsoft))
+        self._data_flags = inherited.for_model(self.network_config.canonical)
         if any(argument.startswith("--user-data-dir") for argument in sys.argv):
             self._data_flags.user_data_dir = settings["user_data_dir"]  # the command's own
         if BLEND_KEY in self._saved:

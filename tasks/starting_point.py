@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from graphormer import microsoft
-from graphormer.checkpoint import description_of, load_checkpoint, reading
+from graphormer.checkpoint import description_of, reading
 from graphormer.errors import InputError
 from graphormer.nn.model import Network
+from graphormer.prediction.loading import load, weights_file
+from graphormer.run_folder import LAST_CHECKPOINT
 from graphormer.targets import Targets
 
 from .config import GraphPredictionConfig
-
-_LAST = "checkpoint_last.pt"
 
 
 def pretrained_path(cfg: GraphPredictionConfig) -> Path | None:
@@ -27,24 +27,24 @@ def pretrained_path(cfg: GraphPredictionConfig) -> Path | None:
             )
         if "graphormer3d" in name:
             raise InputError(microsoft.NO_3D)
-    return path
+    return weights_file(path)
 
 
 def load_pretrained(cfg: GraphPredictionConfig) -> Network | None:
     if path := pretrained_path(cfg):
-        return load_checkpoint(path)
+        return load(path).networks[0]
     if cfg.load_pretrained_model_output_layer:
         raise InputError("--load-pretrained-model-output-layer needs --pretrained-model-name")
     return None
 
 
 def last_checkpoint(cfg: GraphPredictionConfig) -> Path:
-    return Path(cfg.save_dir, _LAST.replace(".pt", f"{cfg.checkpoint_suffix}.pt"))
+    return Path(cfg.save_dir, LAST_CHECKPOINT.replace(".pt", f"{cfg.checkpoint_suffix}.pt"))
 
 
 def restored_checkpoint(cfg: GraphPredictionConfig) -> Path | None:
     """The one that fairseq will load over the new model."""
-    if cfg.restore_file != _LAST:
+    if cfg.restore_file != LAST_CHECKPOINT:
         names = [cfg.restore_file.replace(".pt", f"{cfg.checkpoint_suffix}.pt")]
     else:
         names = [str(last_checkpoint(cfg)), cfg.continue_once or "", cfg.finetune_from_model or ""]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphormer import InputError
-from graphormer.data.table import read_table
+from graphormer.data.tables.labelled import read_table
 
 CLEAN = "smiles,name,y,split\nCCO,a,1.5,train\nC#N,b,,valid\nc1ccccc1,c,-2000,test\n"
 

@@ -1,11 +1,9 @@
 """``graphormer blend``"""
 
-import logging
 import math
 from argparse import Namespace
 
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from graphormer.checkpoint import save_with_blend
 from graphormer.cli.score import table
@@ -16,12 +14,11 @@ from graphormer.fingerprints.blend import Blend, check_alpha
 from graphormer.fingerprints.forest import Forest, ForestSettings
 from graphormer.labels import check_every_task_is_labelled, split_rows
 from graphormer.provenance import TRAINING_DATA, data_digest
-
-logger = logging.getLogger(__name__)
+from graphormer.run_folder import BEST_CHECKPOINT
 
 
 def run(options: Namespace) -> None:
-    checkpoint, *others = find_checkpoints(options.checkpoint, "checkpoint_best.pt")
+    checkpoint, *others = find_checkpoints(options.checkpoint, BEST_CHECKPOINT)
     if others:
         raise InputError(f"{options.checkpoint} holds several runs. Name one checkpoint")
     out = options.out or checkpoint.with_stem(f"{checkpoint.stem}_blend")
@@ -33,7 +30,7 @@ def run(options: Namespace) -> None:
         _check_valid_split(trained)
     else:
         check_alpha(options.alpha)
-    logger.info("growing the forest on the train split; the metric is %s", trained.metric)
+    print(f"Growing the forest on the train split. The metric is {trained.metric}.", flush=True)
 
     trained.model.blend = blend = Blend(_grow(trained, settings), options.alpha or 0.0)
     if options.alpha is None:
@@ -60,8 +57,7 @@ def _grow(trained: Trained, settings: ForestSettings) -> tuple[Forest, ...]:
     rows, targets = split_rows(trained.store, "train"), trained.model.targets
     check_every_task_is_labelled(trained.store, rows)
     bits = fingerprints(trained.smiles(rows))
-    tasks = tqdm(trained.store.labels[rows].T, desc="growing forests", disable=None)
-    return tuple(Forest.from_sklearn(settings.grow(bits, y, targets), targets) for y in tasks)
+    return settings.grow_each(bits, trained.store.labels[rows], targets)
 
 
 def _tune(trained: Trained, blend: Blend) -> Blend:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from graphormer.cli.common import markdown_table
 from graphormer.cli.trained import Trained, find_checkpoints
 from graphormer.errors import InputError
 
@@ -41,7 +42,6 @@ def _recipe(trained: Trained) -> dict[str, object]:
 
 
 def table(runs: Mapping[Path, Sequence[Scores]]) -> str:
-    """In Markdown, aligned so that it reads in a terminal too."""
     columns = [*{column: 0 for seeds in runs.values() for column in seeds[0]["network"]}]
     rows = [["run", "model", "seeds", *columns]]
     for run, seeds in runs.items():
@@ -49,10 +49,8 @@ def table(runs: Mapping[Path, Sequence[Scores]]) -> str:
             cells = [
                 _mean([seed[part][c] for seed in seeds]) if c in first else "" for c in columns
             ]
-            rows.append([str(run).replace("|", r"\|"), part, str(len(seeds)), *cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+            rows.append([str(run), part, str(len(seeds)), *cells])
+    return markdown_table(rows)
 
 
 def _mean(values: Sequence[float]) -> str:

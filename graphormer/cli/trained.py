@@ -6,16 +6,16 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from graphormer.checkpoint import load_checkpoint
+from graphormer.cli.common import device_for
 from graphormer.data.flags import DataFlags, data_flags
 from graphormer.data.sources import open_data, smiles_source
 from graphormer.data.store import Store
 from graphormer.errors import InputError
 from graphormer.labels import check_labels, split_rows
-from graphormer.metrics import METRICS, score
+from graphormer.metrics import METRICS, as_outputs, score
 from graphormer.nn.embeddings import check_features
 from graphormer.provenance import read_provenance, warn_if_split_anew
 
@@ -39,11 +39,10 @@ class Trained:
     """The data is the checkpoint's own, but for what the command's ``options`` change."""
 
     def __init__(self, checkpoint: Path, options: Namespace) -> None:
-        gpu = torch.cuda.is_available() and not options.cpu
-        self.model = load_checkpoint(checkpoint).to("cuda" if gpu else "cpu")
+        self.model = load_checkpoint(checkpoint).to(device_for(options))
         self.provenance = read_provenance(checkpoint)
         self._settings = self.provenance.settings | vars(options)
-        self.flags = data_flags(self._settings)
+        self.flags = data_flags(self._settings).for_model(self.model.config.canonical)
         self.store = _open(astuple(self.flags))
         check_labels(self.store, self.model.targets)
         check_features(self.model.config, self.store.graphs)
@@ -78,13 +77,14 @@ class Trained:
         network, blend = self.model.predict_rows(self.store.graphs, rows), self.model.blend
         if blend is None:
             return {"network": network}
-        forest = blend.predict_with_forests(self.smiles(rows))
+        from graphormer.fingerprints.bits import fingerprints  # imports RDKit
+
+        forest = blend.predict_with_forests(fingerprints(self.smiles(rows)))
         return {"network": network, "forest": forest, "blend": blend.mix(network, forest)}
 
     def score(self, predictions: NDArray, rows: Rows) -> float:
         kind = self.model.targets.kind
-        # As with a logit, it is the sign that tells the class.
-        outputs = predictions - 0.5 if kind == "binary" else predictions
+        outputs = as_outputs(predictions, kind)
         return score(METRICS[kind][self.metric], outputs, self.store.labels[rows])
 
     def scores(self, splits: list[str]) -> dict[str, dict[str, float]]:

@@ -8,8 +8,8 @@ import numpy as np
 from graphormer.data.graphs import MAX_NODES
 from graphormer.data.splits import named_split, random_split, scaffold_split
 from graphormer.data.store import Store, StoreWriter
-from graphormer.data.table import read_table
-from graphormer.errors import InputError, listing
+from graphormer.data.tables.labelled import Table, read_table
+from graphormer.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class FileSource:
     split_method: str = "scaffold"  # or "random"; counts only without a split column
     split_seed: int = 0
     max_nodes: int = MAX_NODES
+    skip_censored: bool = False
+    skip_unlabelled: bool = False
+    canonical: bool = True
 
     @property
     def name(self) -> str:
@@ -34,29 +37,39 @@ class FileSource:
     def options(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if name != "path"}
 
+    def read(self) -> Table:
+        columns = self.smiles_column, self.target_columns, self.split_column
+        return read_table(self.path, *columns, skip_censored=self.skip_censored)
+
     def smiles(self, store: Store) -> list[str]:
-        table = read_table(self.path, self.smiles_column, self.target_columns)
+        table = self.read()
         return [table.smiles[at] for at in table.row_numbers.searchsorted(store.row_numbers)]
 
     def write(self, writer: StoreWriter) -> None:
         from graphormer.data.molecules import featurise_in_parallel  # imports RDKit
 
-        table = read_table(self.path, self.smiles_column, self.target_columns, self.split_column)
+        table = self.read()
+        rows = np.flatnonzero(~(self.skip_unlabelled & np.isnan(table.labels).all(1)))
+        if not len(rows):
+            raise InputError(f"{self.path}: no row has a label")
         by_scaffold = self.split_column is None and self.split_method == "scaffold"
         rejected, scaffolds = {}, []
         for chunk in featurise_in_parallel(
-            table.smiles, max_nodes=self.max_nodes, scaffolds=by_scaffold
+            [table.smiles[row] for row in rows],
+            canonical=self.canonical,
+            max_nodes=self.max_nodes,
+            scaffolds=by_scaffold,
         ):
             writer.add(chunk.graphs)
             rejected.update(chunk.rejected)
             scaffolds += chunk.scaffolds
 
-        skipped = [f"row {table.row_numbers[index]}: {why}" for index, why in rejected.items()]
-        kept = np.delete(np.arange(len(table.smiles)), list(rejected))
+        skipped = [f"row {table.row_numbers[rows[at]]}: {why}" for at, why in rejected.items()]
+        kept = np.delete(rows, list(rejected))
         if not len(kept):
-            raise InputError(f"{self.path}: no row has a usable molecule:{listing(skipped)}")
+            raise InputError(f"{self.path}: no row has a usable molecule; {skipped[0]}")
         if by_scaffold:
-            splits = scaffold_split(scaffolds)
+            splits = scaffold_split(scaffolds, self.split_seed)
         elif self.split_column is None:
             splits = random_split(len(kept), self.split_seed)
         else:
@@ -65,6 +78,7 @@ class FileSource:
             labels=table.labels[kept],
             row_numbers=table.row_numbers[kept],
             splits=splits,
-            target_names=self.target_columns,
+            target_names=table.target_names,
+            class_names=table.class_names,
             skipped=skipped,
         )

@@ -1,6 +1,9 @@
 """A collection of graphs, as a few flat arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -9,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from graphormer.errors import InputError
 
 FEATURISATION = "ogb"  # OGB's atom and bond categories, with atoms in the order written
+CANONICAL = "canonical"  # the same, with atoms in the order of the canonical SMILES
 CUSTOM = "custom"  # the user's own features, which cannot be made from a SMILES
 MAX_NODES = 1024
 MAX_CATEGORY = 2**15 - 1
@@ -83,6 +87,15 @@ class Graphs:
 
     def edge_counts(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.edge_offsets[rows + 1] - self.edge_offsets[rows]
+
+    def identities(self) -> Iterator[bytes]:
+        """A digest of each graph. With canonical atoms, it is the same for the same molecule."""
+        for nodes, edges in zip(
+            pairwise(self.node_offsets), pairwise(self.edge_offsets), strict=True
+        ):
+            ends, kinds = self.edges[slice(*edges)], self.edge_kinds[slice(*edges)]
+            parts = self.node_features[slice(*nodes)], ends, self.kind_features[kinds]
+            yield blake2b(b"".join(part.tobytes() for part in parts), digest_size=16).digest()
 
 
 def offsets_of(counts: ArrayLike) -> NDArray[np.int64]:

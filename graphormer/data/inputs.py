@@ -1,4 +1,4 @@
-"""What a program hands to a model: SMILES, or graphs as arrays."""
+"""What a program hands to a model: SMILES, RDKit's molecules, or graphs as arrays."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,13 +14,13 @@ def as_list(items: Iterable[Any]) -> list[Any]:
     return list(items)
 
 
-def graphs_from(items: list[Any]) -> Graphs:
+def graphs_from(items: list[Any], canonical: bool = False) -> Graphs:
     """An unusable item is an error, and is never left out."""
     if items and is_graph(items[0]):
         return graphs_from_arrays(items)
     from graphormer.data.molecules import featurise  # imports RDKit
 
-    graphs, rejected, _ = featurise(items)
+    graphs, rejected, _ = featurise(items, canonical=canonical)
     if rejected:
         reasons = [f"index {index}: {reason}" for index, reason in rejected.items()]
         raise InputError(f"some SMILES cannot be used:{listing(reasons)}")

@@ -1,18 +1,19 @@
-"""SMILES to graphs, with atoms as written, and a reason for each SMILES that cannot be used."""
+"""SMILES to graphs, with a reason for each SMILES that cannot be used."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
-import joblib
 from rdkit import Chem, rdBase
 from rdkit.Chem.Scaffolds import MurckoScaffold
-from tqdm import tqdm
 
 from graphormer.data.features import describe, ogb_graphs
-from graphormer.data.graphs import MAX_NODES, Graphs
+from graphormer.data.graphs import CANONICAL, FEATURISATION, MAX_NODES, Graphs
 from graphormer.errors import InputError, quote
-
-CHUNK_SIZE = 2048  # molecules in one piece of work for one core
+from graphormer.parallel import chunks_of, map_in_parallel
+from graphormer.progress import progress_bar
 
 
 class Featurised(NamedTuple):
@@ -22,23 +23,23 @@ class Featurised(NamedTuple):
 
 
 def featurise(
-    smiles: Sequence[str],
+    smiles: Sequence[str | Chem.Mol],
     *,
+    canonical: bool = False,
     max_nodes: int = MAX_NODES,
     any_valence: bool = False,
     scaffolds: bool = False,
-    first_index: int = 0,
 ) -> Featurised:
-    """Featurise molecules on one core.
+    """Featurise molecules on one core, with atoms as written or in ``canonical`` order.
 
     ``any_valence`` accepts molecules that fail RDKit's valence check. The check has tightened since
     OGB's sets were made, and a benchmark score has to cover all their rows.
     """
     described, found_scaffolds, rejected = [], [], {}
     with rdBase.BlockLogs():
-        for index, text in enumerate(smiles, first_index):
+        for index, text in enumerate(smiles):
             try:
-                molecule = parse(text, max_nodes, any_valence)
+                molecule = parse(text, max_nodes, any_valence, canonical)
             except InputError as error:
                 rejected[index] = str(error)
                 continue
@@ -47,21 +48,25 @@ def featurise(
                 found_scaffolds.append(
                     MurckoScaffold.MurckoScaffoldSmiles(mol=molecule, includeChirality=True)
                 )
-    return Featurised(ogb_graphs(described), rejected, found_scaffolds)
+    graphs = replace(ogb_graphs(described), featurisation=CANONICAL if canonical else FEATURISATION)
+    return Featurised(graphs, rejected, found_scaffolds)
 
 
-def featurise_in_parallel(smiles: Sequence[str], **options: int) -> Iterator[Featurised]:
+def featurise_in_parallel(smiles: Sequence[str], **options: Any) -> Iterator[Featurised]:
     """``featurise`` on all cores, a chunk at a time and in order, with a progress bar."""
-    starts = range(0, len(smiles), CHUNK_SIZE)
-    jobs = (
-        joblib.delayed(featurise)(smiles[start : start + CHUNK_SIZE], first_index=start, **options)
-        for start in starts
-    )
-    workers = max(1, min(joblib.cpu_count(), len(starts)))
-    with tqdm(total=len(smiles), desc="featurising", unit=" molecules", disable=None) as progress:
-        for chunk in joblib.Parallel(workers, return_as="generator")(jobs):
-            progress.update(len(chunk.graphs) + len(chunk.rejected))
-            yield chunk
+    done = 0
+    with progress_bar("featurising", len(smiles)) as bar:
+        for chunk in map_in_parallel(partial(featurise, **options), chunks_of(smiles)):
+            yield chunk._replace(rejected={done + at: why for at, why in chunk.rejected.items()})
+            done += (count := len(chunk.graphs) + len(chunk.rejected))
+            bar.update(count)
+
+
+def is_molecule(smiles: str) -> bool:
+    with rdBase.BlockLogs(), suppress(InputError):
+        parse(smiles)
+        return True
+    return False
 
 
 def _parser_options(*, sanitise: bool) -> Chem.SmilesParserParams:
@@ -75,7 +80,32 @@ _SANITISED = _parser_options(sanitise=True)
 _AS_WRITTEN = _parser_options(sanitise=False)
 
 
-def parse(smiles: str, max_nodes: int = MAX_NODES, any_valence: bool = False) -> Chem.Mol:
+def parse(
+    smiles: str | Chem.Mol,
+    max_nodes: int = MAX_NODES,
+    any_valence: bool = False,
+    canonical: bool = False,
+) -> Chem.Mol:
+    """A ``canonical`` molecule is read back from its canonical SMILES. That fixes the order of its
+    atoms and of its bonds, and with them each chiral tag and each tie between shortest paths."""
+    molecule = _parse(smiles, max_nodes, any_valence)
+    return _parse(_canonical_smiles(molecule), max_nodes, any_valence) if canonical else molecule
+
+
+def _canonical_smiles(molecule: Chem.Mol) -> str:
+    smiles = Chem.MolToSmiles(molecule)
+    if ":" not in smiles:
+        return smiles
+    for atom in molecule.GetAtoms():  # atom maps would decide the order
+        atom.SetAtomMapNum(0)
+    Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)
+    return Chem.MolToSmiles(molecule)
+
+
+def _parse(smiles: str | Chem.Mol, max_nodes: int, any_valence: bool) -> Chem.Mol:
+    if isinstance(smiles, Chem.Mol):
+        _check_size("(an RDKit molecule)", smiles.GetNumHeavyAtoms(), max_nodes)
+        smiles = Chem.MolToSmiles(smiles)  # with canonical=False, it can mirror an inositol
     if not isinstance(smiles, str):  # such as pandas' NaN for an empty cell
         raise InputError(f"a {type(smiles).__name__} is not a SMILES")
     if not (smiles := smiles.strip()):
@@ -113,4 +143,4 @@ def _sanitise(smiles: str, any_valence: bool) -> Chem.Mol:
 
 def _check_size(smiles: str, atoms: int, max_nodes: int) -> None:
     if atoms > max_nodes:
-        raise InputError(f"{quote(smiles)} has {atoms:,} atoms, over --max-nodes {max_nodes}")
+        raise InputError(f"{quote(smiles)} has {atoms:,} atoms, over the limit of {max_nodes:,}")

@@ -21,7 +21,7 @@ from graphormer.data.download import download_folder
 from graphormer.data.graphs import MAX_NODES, Graphs
 from graphormer.data.splits import SPLIT_NAMES, Splits
 from graphormer.data.store import Store, StoreWriter
-from graphormer.data.table import read_table
+from graphormer.data.tables.labelled import read_table
 from graphormer.errors import InputError, listing
 from graphormer.targets import numbered_names
 

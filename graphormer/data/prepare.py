@@ -33,23 +33,27 @@ class Source(Protocol):
         """One for each graph of the ``store`` that ``write`` wrote."""
 
 
-def prepare(source: Source, cache_dir: Path | None = None) -> Store:
-    """Open the store of ``source``, and report the rows that it leaves out.
-
-    A store is named after a digest of its source's bytes and options. So a changed source gets a
-    new store, and a cache still serves when it is copied to another machine.
-    """
+def store_path(source: Source, cache_dir: Path | None = None) -> Path:
+    """A store is named after a digest of its source's bytes and options. So a changed source gets a
+    new store, and a cache still serves when it is copied to another machine."""
     digests = [file_digest(path) for path in source.files()]
     recipe = [FORMAT_VERSION, FEATURISATION, source.options(), digests]
     key = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-    path = (cache_dir or default_cache_dir()) / f"{source.name[:64]}-{key}"
+    return (cache_dir or default_cache_dir()) / f"{source.name[:64]}-{key}"
 
+
+def open_or_make(source: Source, path: Path) -> Store:
     def fill(folder: Path) -> None:
         logger.info("preparing %s", source.name)
         source.write(StoreWriter(folder))
 
     make_once(path, fill)
-    store = open_store(path)
+    return open_store(path)
+
+
+def prepare(source: Source, cache_dir: Path | None = None) -> Store:
+    """Open the store of ``source``, and log the rows that it leaves out."""
+    store = open_or_make(source, path := store_path(source, cache_dir))
     sizes = ", ".join(f"{name} {len(rows):,}" for name, rows in store.splits.items())
     logger.info("%s: %s graphs (%s) in %s", source.name, f"{len(store.graphs):,}", sizes, path)
     if store.skipped:

@@ -10,7 +10,7 @@ import numpy as np
 from graphormer.data import pyg_source
 from graphormer.data.arrays import store_from_arrays
 from graphormer.data.file_source import FileSource
-from graphormer.data.flags import DataFlags
+from graphormer.data.flags import CHOICES, DataFlags
 from graphormer.data.graphs import CUSTOM, FEATURISATION, MAX_NODES
 from graphormer.data.ogb_source import ogb_names, ogb_source
 from graphormer.data.prepare import Source, prepare
@@ -19,6 +19,7 @@ from graphormer.data.splits import SPLIT_NAMES, shuffled_split
 from graphormer.data.store import Store
 from graphormer.data.zinc_source import open_zinc_tables
 from graphormer.errors import InputError, quote
+from graphormer.flags import flag
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +50,7 @@ def _open(flags: DataFlags) -> Store:
         name, kind = "zinc:subset=true", "pyg"
     if kind == "pyg":
         return pyg_source.open_pyg(name, data_dir, flags.seed)
-    cache_dir = Path(flags.cache_dir).expanduser() if flags.cache_dir else None
-    return prepare(smiles_source(flags), cache_dir)
+    return prepare(smiles_source(flags), flags.cache_path)
 
 
 def smiles_source(flags: DataFlags) -> Source:
@@ -58,12 +58,17 @@ def smiles_source(flags: DataFlags) -> Source:
         return ogb_source(flags.dataset_name, Path(flags.data_dir).expanduser())
     if kind != "file":
         raise InputError(f"{flags.dataset_name} has no SMILES; a table or one of OGB's sets has")
+    return file_source(flags)
+
+
+def file_source(flags: DataFlags) -> FileSource:
     if not flags.target_columns:
         raise InputError("--dataset-source file needs --target-columns")
     if not 1 <= flags.max_nodes <= MAX_NODES:
         raise InputError(f"--max-nodes must be between 1 and {MAX_NODES}")
-    if flags.split_method not in ("scaffold", "random"):
-        raise InputError("--split-method must be scaffold or random")
+    for name, choices in CHOICES.items():
+        if getattr(flags, name) not in choices:
+            raise InputError(f"{flag(name)} must be {' or '.join(choices)}")
     if not 0 <= flags.split_seed < 2**32:
         raise InputError("--split-seed must be between 0 and 4294967295")
     # Read as a line of CSV, so that a name with a comma in it can be given in double quotes.
@@ -76,6 +81,9 @@ def smiles_source(flags: DataFlags) -> Source:
         split_method=flags.split_method,
         split_seed=flags.split_seed,
         max_nodes=flags.max_nodes,
+        skip_censored=flags.censored == "skip",
+        skip_unlabelled=flags.unlabelled == "skip",
+        canonical=flags.atom_order == "canonical",
     )
 
 

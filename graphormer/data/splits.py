@@ -25,18 +25,26 @@ def shuffled_split(count: int, seed: int) -> Splits:
     return dict(zip(SPLIT_NAMES, map(np.sort, (train, valid, test)), strict=True))
 
 
-def scaffold_split(scaffolds: Sequence[Hashable]) -> Splits:
-    """OGB's split: whole scaffold groups, largest first, each to the first part with room."""
+def scaffold_split(scaffolds: Sequence[Hashable], seed: int = 0) -> Splits:
+    """Whole scaffold groups, largest first, each to the first part with room.
+
+    With seed 0 it is OGB's split, in which groups of one size follow the order of the rows,
+    backwards. Any other seed shuffles them.
+    """
+    count = len(scaffolds)
+    ranks = np.random.RandomState(seed).permutation(count) if seed else np.arange(count)
     groups = defaultdict(list)
     for row, scaffold in enumerate(scaffolds):
         groups[scaffold].append(row)
     train: list[int] = []
     valid: list[int] = []
     test: list[int] = []
-    for group in sorted(groups.values(), key=lambda rows: (len(rows), rows[0]), reverse=True):
-        if len(train) + len(group) <= 0.8 * len(scaffolds):
+    for group in sorted(
+        groups.values(), key=lambda rows: (len(rows), ranks[rows[0]]), reverse=True
+    ):
+        if len(train) + len(group) <= 0.8 * count:
             train += group
-        elif len(train) + len(valid) + len(group) <= 0.9 * len(scaffolds):
+        elif len(train) + len(valid) + len(group) <= 0.9 * count:
             valid += group
         else:
             test += group

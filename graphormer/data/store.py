@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphormer.data.graphs import FEATURISATION, Graphs, check_kind_count, no_numbers
+from graphormer.data.graphs import Graphs, check_kind_count, no_numbers
 from graphormer.data.splits import Splits
 from graphormer.errors import InputError
 
@@ -38,6 +38,7 @@ class Store:
     splits: Splits
     target_names: tuple[str, ...]
     skipped: tuple[str, ...] = ()  # the source's rows that have no graph, each with the reason
+    class_names: tuple[tuple[str, ...], ...] = ()  # as in ``Targets``
 
 
 class StoreWriter:
@@ -62,7 +63,7 @@ class StoreWriter:
         self._append("edges", graphs.edges)
         self._append("edge_kinds", np.array(kinds, np.uint8)[graphs.edge_kinds])
         self._edge_columns, self._directed = graphs.kind_features.shape[1], graphs.directed
-        self._kind_type = graphs.kind_features.dtype
+        self._kind_type, self._featurisation = graphs.kind_features.dtype, graphs.featurisation
 
     def finish(
         self,
@@ -72,6 +73,7 @@ class StoreWriter:
         splits: Splits,
         target_names: Sequence[str],
         skipped: Sequence[str] = (),
+        class_names: Sequence[Sequence[str]] = (),
     ) -> None:
         count = self._length("node_offsets") - 1
         if labels.shape != (count, len(target_names)):
@@ -89,9 +91,10 @@ class StoreWriter:
         self._append("row_numbers", row_numbers)
         manifest = {
             "format_version": FORMAT_VERSION,
-            "featurisation": FEATURISATION,
+            "featurisation": self._featurisation,
             "directed": self._directed,
             "target_names": list(target_names),
+            "class_names": class_names,
             "splits": list(splits),
             "arrays": self._arrays,
         }
@@ -142,10 +145,12 @@ def _open(path: Path, manifest: dict[str, Any]) -> Store:
             node_numbers=no_numbers(len(arrays["node_features"])),
             edge_numbers=no_numbers(len(arrays["edges"])),
             directed=manifest["directed"],
+            featurisation=manifest["featurisation"],
         ),
         labels=mapped("labels"),
         row_numbers=mapped("row_numbers"),
         splits={name: mapped(f"split_{name}") for name in manifest["splits"]},
         target_names=tuple(manifest["target_names"]),
         skipped=tuple((path / SKIPPED_FILE).read_text("utf-8").splitlines()),
+        class_names=tuple(map(tuple, manifest.get("class_names", ()))),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from graphormer.data.arrays import store_from_arrays
 from graphormer.data.splits import named_split
 from graphormer.data.store import Store
-from graphormer.data.table import read_table
+from graphormer.data.tables.labelled import read_table
 from graphormer.errors import InputError
 
 _TARGET = "logP_SA_cycle_normalized"

@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 from rdkit import rdBase
 from rdkit.Chem import rdFingerprintGenerator, rdMolDescriptors
 
-from graphormer.data.molecules import CHUNK_SIZE, parse
+from graphormer.data.molecules import parse
 from graphormer.fingerprints import BITS, MORGAN_BITS
+from graphormer.parallel import chunks_of, map_in_parallel
 
 
 def fingerprints(smiles: Sequence[str]) -> NDArray[np.bool_]:
     """``[molecules, BITS]``, on all cores. As in a benchmark, any valence is accepted."""
-    chunks = [smiles[start : start + CHUNK_SIZE] for start in range(0, len(smiles), CHUNK_SIZE)]
-    workers = max(1, min(joblib.cpu_count(), len(chunks)))
-    return np.concatenate(joblib.Parallel(workers)(map(joblib.delayed(_of_chunk), chunks or [[]])))
+    chunks = chunks_of(smiles) if smiles else [[]]
+    return np.concatenate([*map_in_parallel(fingerprints_on_one_core, chunks)])
 
 
-def _of_chunk(smiles: Sequence[str]) -> NDArray[np.bool_]:
+def fingerprints_on_one_core(smiles: Sequence[str]) -> NDArray[np.bool_]:
     morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=MORGAN_BITS)
     found = np.zeros((len(smiles), BITS), bool)
     with rdBase.BlockLogs():

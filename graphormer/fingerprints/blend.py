@@ -1,6 +1,6 @@
 """``(1 - α)·network + α·forest``, of values or of probabilities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from graphormer.errors import InputError
 from graphormer.fingerprints.forest import Forest
 from graphormer.targets import Targets
+
+NEEDS_MOLECULES = "this model has a fingerprint forest, which needs SMILES, not graphs"
 
 # Ties are common on a small split, and the first of the best is taken: the most even blend.
 _ALPHAS = sorted((step / 20 for step in range(21)), key=lambda alpha: abs(alpha - 0.5))
@@ -24,11 +26,8 @@ class Blend:
     def __post_init__(self) -> None:
         check_alpha(self.alpha)
 
-    def predict_with_forests(self, smiles: Sequence[str]) -> NDArray[np.float64]:
+    def predict_with_forests(self, bits: NDArray[np.bool_]) -> NDArray[np.float64]:
         """``[molecules, tasks]``, or ``[molecules, tasks, classes]``."""
-        from graphormer.fingerprints.bits import fingerprints  # imports RDKit
-
-        bits = fingerprints(smiles)
         predictions = np.stack([forest.predict(bits) for forest in self.forests], axis=1)
         return predictions[..., 0] if predictions.shape[-1] == 1 else predictions
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from graphormer.data.graphs import offsets_of
 from graphormer.errors import InputError
 from graphormer.fingerprints import BITS
+from graphormer.progress import progress_bar
 from graphormer.targets import Targets
 
 _LEAF = -1
@@ -78,6 +79,18 @@ class ForestSettings:
     def __post_init__(self) -> None:
         if self.trees < 1 or not 0 < self.positive_weight < np.inf:
             raise InputError("--trees and --positive-weight must be more than 0")
+
+    def grow_each(
+        self, fingerprints: NDArray[np.bool_], labels: NDArray, targets: Targets
+    ) -> tuple[Forest, ...]:
+        """A forest for each column of ``labels``."""
+        forests = []
+        with progress_bar("growing forests", labels.shape[1], "targets") as bar:
+            for column in labels.T:
+                grown = self.grow(fingerprints, column, targets)
+                forests.append(Forest.from_sklearn(grown, targets))
+                bar.update()
+        return tuple(forests)
 
     def grow(self, fingerprints: NDArray[np.bool_], labels: NDArray, targets: Targets) -> Any:
         """scikit-learn's forest for one task, from the rows that have its label."""

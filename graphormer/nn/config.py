@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_origin
 
 from graphormer.data.batch import Needs
-from graphormer.data.graphs import MAX_NODES, Graphs
+from graphormer.data.graphs import CANONICAL, MAX_NODES, Graphs
 from graphormer.errors import InputError
 from graphormer.flags import flag
 
@@ -33,7 +33,7 @@ class NetworkConfig:
     centrality_encoding: Literal["on", "off"] = "on"
     laplacian_dim: int = 0  # eigenvectors in the Laplacian positional encoding
 
-    featurisation: Literal["ogb", "custom"] = "ogb"  # "ogb" can be made from a SMILES
+    featurisation: Literal["ogb", "canonical", "custom"] = "ogb"  # see data/graphs.py
     node_columns: int = 0  # features that are categories; 0 if that is not known
     edge_columns: int = 0
     node_numbers: int = 0  # features that are floats
@@ -56,6 +56,11 @@ class NetworkConfig:
                 raise InputError(f"{name} must be at least {least}, not {value}")
         if min(self.degree_rows, self.out_degree_rows or self.degree_rows) < 2:
             raise InputError("--num-in-degree and --num-out-degree must be at least 2")
+
+    @property
+    def canonical(self) -> bool:
+        """Whether a molecule's atoms are put in canonical order."""
+        return self.featurisation == CANONICAL
 
     @property
     def needs(self) -> Needs:

@@ -82,9 +82,11 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.encoder_layers))
         self.final_norm = nn.LayerNorm(width) if config.style == "paper" else nn.Identity()
 
-    def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
+    def forward(
+        self, batch: Batch, perturbation: Tensor | None = None, hidden: Tensor | None = None
+    ) -> Tensor:
         h = self.input_dropout(self.input_norm(self.node_input(batch, perturbation)))
-        bias = self.bias(batch)
+        bias = self.bias(batch, hidden)
         attention: Attention = bias
         if self.edge_values is not None:
             attention = EdgesInValues(bias, batch, self.edge_values.of_edges(batch))
@@ -92,9 +94,12 @@ class Encoder(nn.Module):
             h = layer(h, attention)
         return self.final_norm(h)
 
-    def bias(self, batch: Batch) -> SharedBias:
-        """``b[φ(i, j)] + c_ij``, or as much of it as is switched on."""
+    def bias(self, batch: Batch, hidden: Tensor | None = None) -> SharedBias:
+        """``b[φ(i, j)] + c_ij``, or as much of it as is switched on. ``hidden`` is ``[P]``, and
+        marks the pairs in which ``i`` must not attend to ``j``."""
         terms = [term(batch) for term in (self.spatial_encoding, self.edge_encoding) if term]
         zeros = self.node_input.atom.weight.new_zeros
         values = reduce(torch.add, terms) if terms else zeros(len(batch.distances), self.heads)
+        if hidden is not None:
+            values = values.masked_fill(hidden[:, None], -torch.inf)
         return SharedBias(values, batch.token_offsets, batch.pair_offsets)

@@ -47,9 +47,14 @@ class SpatialEncoding(nn.Module):
         self.b = nn.Embedding(config.spatial_rows, config.encoder_attention_heads)
         self.virtual_node = nn.Embedding(1, config.encoder_attention_heads)
 
+    def by_distance(self) -> Tensor:
+        """``[distances, heads]``, from 0."""
+        return self.b.weight[1:-1]
+
     def forward(self, batch: Batch) -> Tensor:
         b, phi = self.b.weight, batch.distances
-        table = torch.cat([self.virtual_node.weight, b[-1:], b[1:-1]])  # VIRTUAL, UNREACHABLE, 0, …
+        # VIRTUAL, UNREACHABLE, 0, …
+        table = torch.cat([self.virtual_node.weight, b[-1:], self.by_distance()])
         bias = lookup(table, phi.clamp(max=min(len(b) - 3, MAX_NODES))[:, None], first_row=-VIRTUAL)
         if self.too_far >= MAX_NODES:
             return bias

@@ -1,7 +1,7 @@
 """The whole networks."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from graphormer.data.batch import Batch, pack, plan_batches
 from graphormer.data.graphs import Graphs
 from graphormer.data.inputs import as_list, graphs_from
 from graphormer.errors import InputError
-from graphormer.fingerprints.blend import Blend
+from graphormer.fingerprints.blend import NEEDS_MOLECULES, Blend
 from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
 from graphormer.nn.embeddings import check_features
 from graphormer.nn.encoder import Encoder
@@ -50,7 +50,12 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
         """``perturbation`` is ``[T, width]``, and is added to the nodes' embeddings."""
-        h = self.encoder(batch, perturbation).index_select(0, batch.virtual_tokens)
+        return self.read_out(
+            self.encoder(batch, perturbation).index_select(0, batch.virtual_tokens)
+        )
+
+    def read_out(self, h: Tensor) -> Tensor:
+        """The outputs, from the virtual nodes' last states."""
         outputs = self.scale(self.head(h))
         if self.targets.kind == "multiclass":
             return outputs.unflatten(1, (-1, self.targets.classes))
@@ -65,36 +70,56 @@ class Network(nn.Module):
         """Values or probabilities, blended with the fingerprint forest's if there is one."""
         inputs = as_list(smiles)
         if self.blend and any(map(is_graph, inputs)):
-            raise InputError("this model has a fingerprint forest, which needs SMILES, not graphs")
+            raise InputError(NEEDS_MOLECULES)
         graphs = self._read(inputs)
         predictions = self.predict_rows(graphs, np.arange(len(graphs)))
         if self.blend is None:
             return predictions
-        return self.blend.mix(predictions, self.blend.predict_with_forests(inputs))
+        from graphormer.fingerprints.bits import fingerprints  # imports RDKit
 
-    @torch.no_grad()
+        return self.blend.mix(predictions, self.blend.predict_with_forests(fingerprints(inputs)))
+
     def predict_rows(self, graphs: Graphs, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         """The network's own values or probabilities, for any number of graphs."""
+        return self.as_predictions(self._in_batches(self, graphs, rows))
+
+    def as_predictions(self, outputs: Tensor) -> NDArray[np.float64]:
+        """Logits become probabilities."""
+        outputs = outputs.cpu().double()
+        if self.targets.kind == "regression":
+            return outputs.numpy()
+        return (outputs.sigmoid() if self.targets.kind == "binary" else outputs.softmax(-1)).numpy()
+
+    def embed(self, graphs: Graphs) -> NDArray[np.float32]:
+        """``[G, width]``: what the head reads."""
+
+        def last_states(batch: Batch) -> Tensor:
+            return self.encoder(batch)[batch.virtual_tokens]
+
+        return self._in_batches(last_states, graphs, np.arange(len(graphs))).float().cpu().numpy()
+
+    def checked(self, graphs: Graphs) -> Graphs:
+        """The graphs, if the embeddings have a place for their features."""
+        if not len(graphs.edges):  # so nothing tells what an edge's features would be
+            graphs = replace(graphs, edge_numbers=np.empty((0, self.config.edge_numbers), "f4"))
+        check_features(self.config, graphs)
+        return graphs
+
+    @torch.no_grad()
+    def _in_batches(
+        self, work: Callable[[Batch], Tensor], graphs: Graphs, rows: NDArray[np.int64]
+    ) -> Tensor:
         limit = _GPU_BATCH_TOKENS if self.device.type == "cuda" else _CPU_BATCH_TOKENS
         runs = plan_batches(graphs.node_counts(rows) + 1, None, limit) or [slice(0)]
         was_training = self.training
         try:
             self.eval()
-            outputs = (
-                torch.cat([self(self._pack(graphs, rows[run])) for run in runs]).cpu().double()
-            )
+            return torch.cat([work(self._pack(graphs, rows[run])) for run in runs])
         finally:
             self.train(was_training)
-        if self.targets.kind == "regression":
-            return outputs.numpy()
-        return (outputs.sigmoid() if self.targets.kind == "binary" else outputs.softmax(-1)).numpy()
 
     def _read(self, inputs: list[Any]) -> Graphs:
-        graphs = graphs_from(inputs)
-        if not len(graphs.edges):  # so nothing tells what an edge's features would be
-            graphs = replace(graphs, edge_numbers=np.empty((0, self.config.edge_numbers), "f4"))
-        check_features(self.config, graphs)
-        return graphs
+        return self.checked(graphs_from(inputs, self.config.canonical))
 
     def _pack(self, graphs: Graphs, rows: NDArray[np.int64]) -> Batch:
         return pack(graphs, rows, self.config.needs).to(self.device)

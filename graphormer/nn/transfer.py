@@ -2,6 +2,7 @@
 
 import logging
 
+from graphormer.data.graphs import CUSTOM
 from graphormer.errors import InputError, listing
 from graphormer.nn.config import INPUTS, SWITCHES, differences
 from graphormer.nn.model import Network
@@ -14,6 +15,8 @@ _OUTPUT_LAYER = ("head.weight", "head.bias", "head.out.weight")
 def start_from(pretrained: Network, model: Network, with_output_layer: bool) -> None:
     """Copy each weight that both have. Their shapes must agree, but their encodings need not."""
     found = differences(pretrained.config, model.config)
+    if CUSTOM not in (pretrained.config.featurisation, model.config.featurisation):
+        found.pop("featurisation", None)  # the features mean the same in any order of the atoms
     switches, inputs = ([found.pop(n) for n in names if n in found] for names in (SWITCHES, INPUTS))
     if found:
         raise InputError(

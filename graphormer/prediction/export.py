@@ -1,0 +1,77 @@
+"""A model as a folder of safetensors and JSON, which holds no code and needs no fairseq."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from graphormer.atomic import make_once, write_json, writing_whole
+from graphormer.checkpoint import build_network, describe, read_own_description
+from graphormer.errors import InputError
+from graphormer.fingerprints.blend import Blend
+from graphormer.prediction.interval import Interval
+from graphormer.prediction.predictor import Predictor
+
+DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+
+
+def write_export(model: Predictor, folder: Path) -> None:
+    if folder.exists():
+        raise InputError(f"{folder} exists. Name a new folder, or delete that one")
+    blend = model.blend.state() if model.blend else {"alpha": None, "forests": []}
+    parts = {"networks": [n.state_dict() for n in model.networks], "forests": blend["forests"]}
+    tensors = {
+        f"{part}.{number}.{name}": tensor.cpu().contiguous().clone()
+        for part, states in parts.items()
+        for number, state in enumerate(states)
+        for name, tensor in state.items()
+    }
+    description = describe(model.networks[0].config, model.targets) | {
+        "networks": len(model.networks),
+        "forest_share": blend["alpha"],
+        "interval": model.interval and asdict(model.interval),
+    }
+
+    def fill(partial: Path) -> None:
+        with writing_whole(partial / WEIGHTS_FILE) as file:
+            file.write(save(tensors))
+        write_json(partial / DESCRIPTION_FILE, description)
+
+    make_once(folder, fill)
+
+
+def read_export(folder: Path) -> Predictor:
+    damage = (AttributeError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError)
+    try:
+        return _read(json.loads((folder / DESCRIPTION_FILE).read_bytes()), folder / WEIGHTS_FILE)
+    except (InputError, OSError) as error:
+        raise InputError(f"cannot load {folder}: {error}") from None
+    except damage as error:
+        raise InputError(f"cannot load {folder}: it is damaged, or not an export") from error
+
+
+def _read(description: dict, weights: Path) -> Predictor:
+    config, targets = read_own_description(description)
+    tensors = load_file(weights)
+    networks = tuple(
+        build_network(config, targets, _under(tensors, f"networks.{number}."))
+        for number in range(max(description["networks"], 1))
+    )
+    blend = interval = None
+    if (alpha := description["forest_share"]) is not None:
+        forests = [_under(tensors, f"forests.{task}.") for task in range(len(targets.names))]
+        blend = Blend.from_state({"alpha": alpha, "forests": forests}, targets)
+    if saved := description["interval"]:
+        interval = Interval(tuple(saved["factors"]), tuple(saved["floors"]))
+        if np.array([interval.factors, interval.floors], float).shape != (2, len(targets.names)):
+            raise InputError("its interval does not match its targets")
+    return Predictor(networks, blend, interval)
+
+
+def _under(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}

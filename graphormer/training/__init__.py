@@ -1,0 +1,1 @@
+"""What ``graphormer train`` does around ``fairseq-train``: choosing, watching and finishing."""
