@@ -24,7 +24,7 @@ def make_once(path: Path, fill: Callable[[Path], None]) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
+        with FileLock(lock := path.with_name(f".{path.name}.lock")):
             if path.exists():
                 return
             shutil.rmtree(partial, ignore_errors=True)
@@ -34,6 +34,7 @@ def make_once(path: Path, fill: Callable[[Path], None]) -> None:
                 partial.rename(path)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
+            lock.unlink(missing_ok=True)  # whoever waits for it will find the folder made
     except OSError as error:
         raise InputError(f"cannot make {path}: {error}") from None
 

@@ -239,8 +239,8 @@ def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
     ("extra", "message"),
     [
         (["--dataset-name", "absent.csv"], "cannot read absent.csv: No such file"),
-        (["--target-columns", "logP"], "there is no column 'logP'"),
-        (["--target-columns", "smiles"], "row 2: 'CC' in column 'smiles' is not a number"),
+        (["--target-columns", "logP"], "has no column 'logP'"),
+        (["--target-columns", "smiles"], "each target must be a column of its own"),
         (["--criterion", "binary_logloss"], "row 2: 100060 in 'mass'"),
         (["--criterion", "cross_entropy"], "--criterion must be one of"),
         (["--best-checkpoint-metric", "auc"], "must be one of loss, mae, rmse"),
@@ -290,5 +290,5 @@ def test_a_checkpoint_of_a_newer_format_is_refused(pretrained, tmp_path):
     state = torch.load(pretrained[0], weights_only=True)
     state["task_state"]["graphormer"]["format_version"] += 1
     torch.save(state, tmp_path / "newer.pt")
-    with pytest.raises(InputError, match=r"newer\.pt: the checkpoint is from a newer Graphormer"):
+    with pytest.raises(InputError, match=r"newer\.pt: it is from a newer Graphormer"):
         load_checkpoint(tmp_path / "newer.pt")

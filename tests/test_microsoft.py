@@ -104,7 +104,7 @@ def test_fairseq_validate_gives_their_predictions(their_predictions):
     ids=lambda flags: flags[0],
 )
 def test_training_starts_from_their_predictions_and_resumes(their_predictions, tmp_path, start):
-    extra = [*start, "--train-subset", "all", "--lr", 1e-12]
+    extra = [*start, "--train-subset", "all", "--lr", 1e-12, "--atom-order", "written"]
     for epochs in (1, 2):
         options = {"targets": "y", "arch": ["graphormer_base", *ITS_SHAPE]}
         train(their_predictions, tmp_path, *extra, "--max-epoch", epochs, **options)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ogb.utils import smiles2graph
 from rdkit import Chem, RDConfig
 
-from graphormer import InputError
+from graphormer import InputError, parallel
 from graphormer.data import _rdkit_binary, features, molecules
 from graphormer.data.molecules import featurise, featurise_in_parallel
 
@@ -55,7 +55,7 @@ def differing_from_ogb(smiles, graphs):
 
 
 def test_features_equal_ogbs_in_order_on_all_cores(readable, monkeypatch):
-    monkeypatch.setattr(molecules, "CHUNK_SIZE", 300)
+    monkeypatch.setattr(parallel, "CHUNK_SIZE", 300)
     chunks = list(featurise_in_parallel([*readable[:700], "?", *readable[700:]]))
     assert [index for chunk in chunks for index in chunk.rejected] == [700]
     graphs = [graph for chunk in chunks for graph in as_dicts(chunk.graphs)]
@@ -113,7 +113,7 @@ def test_an_over_valent_molecule_is_kept_only_on_request():
         ("CC\N{EN DASH}O", "character"),
         ("CC\nO", "character"),
         ("c1cccc1", "kekulize"),
-        ("C" * 11, "11 atoms, over --max-nodes 10"),
+        ("C" * 11, "11 atoms, over the limit of 10"),
         ("C" * 100_000, "100,000 atoms"),
     ],
     ids=lambda value: ascii(value)[:12],

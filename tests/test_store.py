@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 from ogb.utils import smiles2graph
 
-from graphormer import InputError
-from graphormer.data import molecules
+from graphormer import InputError, parallel
 from graphormer.data.file_source import FileSource
 from graphormer.data.prepare import prepare
 from graphormer.data.splits import random_split, scaffold_split
@@ -45,7 +44,7 @@ def cache(tmp_path):
 def test_graphs_keep_their_labels_and_splits_when_rows_are_skipped(
     source, cache, chunk_size, monkeypatch
 ):
-    monkeypatch.setattr(molecules, "CHUNK_SIZE", chunk_size)
+    monkeypatch.setattr(parallel, "CHUNK_SIZE", chunk_size)
     store = prepare(source, cache)
     expected = map(smiles2graph, ["C", "C=O", "c1ccccc1", "C#N.[Na+]"])
     assert list(map(same_graph, as_dicts(store.graphs), expected)) == [True] * 4
@@ -63,7 +62,7 @@ def test_skipped_rows_are_reported_on_every_use(source, cache, caplog):
     store = prepare(source, cache)
     assert store.skipped == (
         "row 3: 'C(C' is not valid SMILES",
-        "row 5: 'CCCCCCCCCCCC' has 12 atoms, over --max-nodes 10",
+        "row 5: 'CCCCCCCCCCCC' has 12 atoms, over the limit of 10",
         "row 6: the SMILES is empty",
     )
     assert "skipped 3 of 7 rows" in caplog.text
@@ -152,7 +151,7 @@ def test_a_missing_file_is_named(source, cache):
 
 def test_a_file_without_a_usable_molecule(source, cache):
     with pytest.raises(InputError, match="no row has a usable molecule"):
-        prepare(replace(source, smiles_column="a"), cache)
+        prepare(replace(source, smiles_column="split"), cache)
 
 
 def test_the_random_split_is_a_partition_that_follows_its_seed():

@@ -5,89 +5,197 @@ import pytest
 
 from graphormer import InputError
 from graphormer.data.tables.labelled import read_table
+from graphormer.data.tables.sheet import open_sheet
 
-CLEAN = "smiles,name,y,split\nCCO,a,1.5,train\nC#N,b,,valid\nc1ccccc1,c,-2000,test\n"
+from .file_forms import CLEAN, FORMS, HEADER, ROWS, SDF, workbook
 
-SAME_AS_CLEAN = {
-    "clean": CLEAN.encode(),
-    "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "crlf": CLEAN.replace("\n", "\r\n").encode(),
-    "cr": CLEAN.replace("\n", "\r").encode(),
-    "tabs": CLEAN.replace(",", "\t").encode(),
-    "semicolons": CLEAN.replace(",", ";").encode(),
-    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
-    "spaces": CLEAN.replace(",", " , ").encode(),
-    "quotes": CLEAN.replace("smiles", '"smiles"').replace(",a,", ',"a, ""b""\nc",').encode(),
-    "title": f"Solubility, June\n\n{CLEAN}".encode(),
-    "empty rows": CLEAN.replace("\n", "\n,,,\n\n").encode(),
-    "trailing commas": CLEAN.replace("\n", ",\n").encode(),
-    "capitals": CLEAN.replace("smiles", "SMILES").replace("valid", "Val").encode(),
-    "NA": CLEAN.replace(",,", ",NA,").encode(),
-    "exponent": CLEAN.replace("-2000", "\N{MINUS SIGN}2E+03").encode(),
-    "windows text elsewhere": CLEAN.replace(",a,", ",\N{MICRO SIGN}M,").encode("cp1252"),
-}
+
+def saved(tmp_path, content, name="data.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path / name
 
 
 def read(tmp_path, content, name="data.csv"):
-    (tmp_path / name).write_bytes(content)
-    return read_table(tmp_path / name, "smiles", ["y"], "split")
+    return read_table(saved(tmp_path, content, name), "", ["y"], "split")
 
 
-@pytest.mark.parametrize("form", SAME_AS_CLEAN)
-@pytest.mark.parametrize(("name", "encode"), [("a.csv", bytes), ("a.csv.gz", gzip.compress)])
-def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, form, name, encode):
-    table = read(tmp_path, encode(SAME_AS_CLEAN[form]), name)
-    assert table.smiles == ["CCO", "C#N", "c1ccccc1"]
+def labelled(tmp_path, cells, separator=",", **options):
+    rows = [("smiles", "y"), *(("C", cell) for cell in cells)]
+    text = "".join(f"{separator.join(row)}\n" for row in rows)
+    return read_table(saved(tmp_path, text), "", ["y"], **options)
+
+
+def cells_of(path, column=""):
+    sheet = open_sheet(path, column)
+    return sheet.header, sheet.smiles_at, [cells for _, cells in sheet.records]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, form):
+    table = read(tmp_path, FORMS[form], form)
+    assert table.smiles == ["CCO", "C#N", "C/C=C\\Cl"]
     np.testing.assert_array_equal(table.labels, [[1.5], [np.nan], [-2000]])
     assert table.split_names == ["train", "valid", "test"]
 
 
 @pytest.mark.parametrize(
-    ("form", "rows"), [("clean", [2, 3, 4]), ("title", [4, 5, 6]), ("quotes", [2, 4, 5])]
+    ("form", "rows"),
+    [
+        ("clean.csv", [2, 3, 4]),
+        ("title.csv", [4, 5, 6]),
+        ("quotes.csv", [2, 4, 5]),
+        ("later sheet.xlsx", [4, 5, 6]),
+        ("unix.sdf", [1, 2, 3]),
+        ("table.parquet", [1, 2, 3]),
+    ],
 )
-def test_rows_are_numbered_as_an_editor_shows_them(tmp_path, form, rows):
-    assert read(tmp_path, SAME_AS_CLEAN[form]).row_numbers.tolist() == rows
+def test_rows_are_numbered_as_their_own_program_shows_them(tmp_path, form, rows):
+    assert read(tmp_path, FORMS[form], form).row_numbers.tolist() == rows
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("-2000", ">10000"), "row 4: '>10000' in column 'y' is not a number"),
+        (CLEAN.replace("-2000", ">10000"), "row 4: '>10000' in column 'y' is a bound"),
+        (CLEAN.replace("-2000", "<= 0.5"), "row 4: '<= 0.5' in column 'y' is a bound"),
         (CLEAN.replace("-2000", "inf"), "row 4: 'inf' in column 'y' is not a number"),
         (CLEAN.replace("-2000", "1_000"), "row 4: '1_000' in column 'y' is not a number"),
+        (CLEAN.replace("-2000", "5 nM").replace("1.5", "2 nM"), "'2 nM' .*1 more.* not a number"),
         (CLEAN.replace("-2000", "1e39"), "row 4: '1e39' in column 'y' is too large"),
-        (CLEAN.replace("-2000", '"2,000"'), "row 4: '2,000' in column 'y' has a comma"),
-        (CLEAN.replace(",", ";").replace("-2000", "2,000"), "row 4: '2,000' .* decimal mark"),
-        (CLEAN.replace("1.5", "1,5"), "row 2: 5 cells, but the header has 4"),
-        (CLEAN.replace(",b,", ","), "row 3: 3 cells, but the header has 4"),
-        ("smiles,split,y,weight\nC,train,16\n", "row 2: 3 cells, but the header has 4"),
+        (CLEAN.replace("-2000", '"2,000"'), "row 4: '2,000' .* another decimal mark than '1.5'"),
+        (CLEAN.replace("1.5", '"1,500"'), "row 2: '1,500' .* or a thousands separator"),
+        (CLEAN.replace("1.5", "1,5"), "row 2 has 5 cells, but the header has 4"),
+        (CLEAN.replace(",b,", ","), "row 3 has 3 cells, but the header has 4"),
+        ("smiles,split,y,weight\nC,train,16\n", "row 2 has 3 cells, but the header has 4"),
         (CLEAN.replace(",b,", ',"b,'), "row 3: .*quotation marks"),
         (CLEAN.replace("valid", "holdout"), "row 3: 'holdout' in column 'split' is not train"),
-        (CLEAN.replace(",y,", ",logS,"), "no column 'y'. The columns are:(.|\n)*'logS'"),
+        (CLEAN.replace(",y,", ",logS,"), "no column 'y'. Its columns are .*'logS'"),
         (CLEAN.replace("name", "y"), "more than one column 'y'"),
-        (CLEAN.replace("smiles", "mol"), "column 'smiles' .*starts 'mol,name,y,split'"),
-        ("smiles;y;split\nC;977;train\nO;1,014;test\n", "'1,014' could have a decimal mark or"),
-        ("smiles;y;split\nC;977;train\nO;1.014;test\n", "'1.014' could have a decimal mark or"),
-        ("smiles\nCCO\n", "there is no column 'y'"),
+        ("id,y,split\n7,1,train\n", "no column of SMILES; it starts with 'id', 'y', 'split'"),
+        ("smiles_a,smiles_b,y\nCC,CO,1\n", "SMILES in 'smiles_a', 'smiles_b'. Choose with"),
+        ("a,b,y\nCCC,CCO,1\nCCN,CCS,2\n", "SMILES in 'column_1', 'column_2'. Choose with"),
+        ("smiles;y;split\nC;977;train\nO;1,014;test\n", "'1,014' .* could have a decimal mark or"),
+        ("smiles;y;split\nC;977;train\nO;1.014;test\n", "'1.014' .* could have a decimal mark or"),
+        ("smiles\nCCO\n", "no column 'y'"),
         ("smiles,y,split\n", "no rows"),
         ("", "empty"),
     ],
 )
-def test_what_cannot_be_read_is_named_with_its_file_and_row(tmp_path, content, message):
-    with pytest.raises(InputError, match=f"data.csv: (.|\n)*{message}"):
-        read(tmp_path, content.encode())
+def test_what_cannot_be_read_is_named_on_one_line_with_its_file(tmp_path, content, message):
+    with pytest.raises(InputError, match=rf"data\.csv.*{message}") as caught:
+        read(tmp_path, content)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12]),
+        ("a.csv.gz", CLEAN.encode()),
+        ("a.csv", FORMS["book.xlsx"]),
+        ("a.xlsx", FORMS["book.xlsx"][:-200]),
+        ("a.xlsx", CLEAN.encode()),
+        ("a.parquet", FORMS["table.parquet"][:-20]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_damaged_or_misnamed_file_is_named(tmp_path, name, content):
+    with pytest.raises(InputError, match=f"cannot read .*{name}: "):
+        read(tmp_path, content, name)
 
 
 def test_three_decimals_are_read_where_the_column_settles_the_mark(tmp_path):
-    table = read(tmp_path, b"smiles;y;split\nC;7;train\nO;1,125;test\nN;0,125;test\n")
-    assert table.labels.ravel().tolist() == [7, 1.125, 0.125]
+    assert labelled(tmp_path, ["7", "1,125", "0,125"], ";").labels.T.tolist() == [[7, 1.125, 0.125]]
+    assert labelled(tmp_path, ["6,125", "1,250"], ";").labels.T.tolist() == [[6.125, 1.25]]
+    assert labelled(tmp_path, ["7", "1.125"]).labels.T.tolist() == [[7, 1.125]]
 
 
-def test_utf_16_is_refused_with_the_cure(tmp_path):
-    with pytest.raises(InputError, match="UTF-8"):
-        read(tmp_path, CLEAN.encode("utf-16"))
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("active", "inactive"),
+        ("Yes", "No"),
+        ("TRUE", "FALSE"),
+        ("toxic", "non-toxic"),
+        ("positive", "negative"),
+        ("BBB+", "BBB-"),
+        ("+", "-"),
+        ("high", "low"),
+        ("soluble", "insoluble"),
+    ],
+)
+def test_of_two_words_the_positive_one_is_1(tmp_path, yes, no):
+    table = labelled(tmp_path, [yes, no, "", f" {yes.swapcase()} "])
+    np.testing.assert_array_equal(table.labels[:, 0], [1, 0, np.nan, 1])
+    assert table.class_names == ((no, yes),)
 
 
-def test_a_truncated_archive_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"a\.csv\.gz: Compressed file ended"):
-        read(tmp_path, gzip.compress(CLEAN.encode())[:-12], "a.csv.gz")
+def test_a_models_own_classes_number_a_file_that_lacks_some(tmp_path):
+    known = [("acid", "base", "neutral")]
+    assert labelled(tmp_path, ["Neutral"], class_names=known).labels.tolist() == [[2]]
+    with pytest.raises(InputError, match=r"row 3: 'salt' .* not among the model's classes"):
+        labelled(tmp_path, ["acid", "salt"], class_names=known)
+    with pytest.raises(InputError, match="its only class"):
+        labelled(tmp_path, ["acid", "acid"])
+
+
+def test_censored_labels_can_be_left_out_and_are_then_counted(tmp_path):
+    table = labelled(tmp_path, ["1", ">10000", "< 3"], skip_censored=True)
+    np.testing.assert_array_equal(table.labels[:, 0], [1, np.nan, np.nan])
+    assert table.notes == ("Censored labels, left out: 2.",)
+
+
+def test_a_bound_in_a_column_of_its_own_is_reported(tmp_path):
+    text = "Smiles;Standard Relation;y\nC;'=';1\nN;'>';2\nO;'<';\n"
+    (note,) = read_table(saved(tmp_path, text), "", ["y"]).notes
+    assert note.startswith("Labelled rows with < or > as their relation: 1.")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "smiles_at", "rows"),
+    [
+        ("a.smi", "CCO\nC#N\n", 0, [["CCO"], ["C#N"]]),
+        ("a.smi", "CCO ethanol\nCC 2,4-D ester\n", 0, [["CCO", "ethanol"], ["CC", "2,4-D ester"]]),
+        ("a.smi", "CCO,ID1,5.7\nCC,ID2,6\n", 0, [["CCO", "ID1", "5.7"], ["CC", "ID2", "6"]]),
+        ("a.csv", "7,CCO\n8,CCN\n", 1, [["7", "CCO"], ["8", "CCN"]]),
+        ("a.csv", "C1CC\nCCO\nCCN\n", 0, [["C1CC"], ["CCO"], ["CCN"]]),
+        ("a.csv", "?,1\nCCO,2\nCCN,3\n", 0, [["?", "1"], ["CCO", "2"], ["CCN", "3"]]),
+        ("a.txt", "CCO\nbad_smiles\nCCN\n", 0, [["CCO"], ["bad_smiles"], ["CCN"]]),
+    ],
+)
+def test_a_file_without_a_header_loses_no_row(tmp_path, name, text, smiles_at, rows):
+    header = [f"column_{n + 1}" for n in range(len(rows[0]))]
+    assert cells_of(saved(tmp_path, text, name)) == (header, smiles_at, rows)
+
+
+def test_columns_can_be_named_by_their_number(tmp_path):
+    path = saved(tmp_path, "CCC,CCO,1.5\nCCN,CCS,2\n")
+    table = read_table(path, "2", ["3"])
+    assert (table.smiles, table.labels.tolist()) == (["CCO", "CCS"], [[1.5], [2]])
+    assert table.target_names == ("column_3",)
+
+
+def test_the_plain_name_wins_among_several_and_another_can_be_asked_for(tmp_path):
+    path = saved(tmp_path, "solvent_smiles,SMILES\nO,CCO\n")
+    assert (cells_of(path)[1], cells_of(path, "Solvent_Smiles")[1]) == (1, 0)
+
+
+def test_names_survive_the_encodings_of_windows(tmp_path):
+    for encoding in ("cp1252", "utf-16", "utf-8-sig"):
+        path = saved(tmp_path, "smiles,IC50 (µM)\nCCO,1\n".encode(encoding))
+        assert open_sheet(path).header == ["smiles", "IC50 (µM)"]
+
+
+def test_a_second_sheet_of_molecules_is_mentioned(tmp_path, caplog):
+    path = saved(tmp_path, workbook(June=[HEADER, *ROWS], July=[HEADER, ROWS[0]]), "a.xlsx")
+    assert len(cells_of(path)[2]) == 3
+    assert "several sheets of molecules. Reading only 'June'" in caplog.text
+
+
+def test_a_broken_structure_keeps_its_row_and_its_fields(tmp_path):
+    header, _, rows = cells_of(saved(tmp_path, SDF.replace("  3  2  0", "  9  2  0", 1), "a.sdf"))
+    assert header == ["smiles", "title", "name", "y", "split"]
+    assert rows[:2] == [
+        ["(unreadable structure)", "", "a", "1.5", "train"],
+        ["C#N", "", "b", "", "valid"],
+    ]

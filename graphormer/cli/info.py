@@ -1,5 +1,6 @@
 """``graphormer info``"""
 
+import logging
 import platform
 from argparse import Namespace
 from importlib.metadata import PackageNotFoundError, version
@@ -77,6 +78,7 @@ def _kernel() -> str:
         if not torch.cuda.is_available():
             if not torch.version.cuda:
                 return "is not needed"
+            logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # "no runtime"
             build_kernel([_H100])
             return "builds, but there is no GPU to run it on"
         load_kernel()

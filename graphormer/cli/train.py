@@ -65,7 +65,7 @@ def _settings(options: Namespace, data: Dataset, plan: Plan) -> dict[str, object
     pretrained = options.pretrained and file_digest(weights_file(options.pretrained))
     return {
         "data": file_digest(options.file),
-        "columns": [flags[name] for name in ("smiles_column", "target_columns")],
+        "columns": [data.smiles_column, *data.targets.names],
         "split": [flags[name] for name in ("split_column", "split_method", "split_seed")],
         "rows left out": [flags[name] for name in ("max_nodes", "censored")],
         "--from": pretrained,
@@ -105,7 +105,7 @@ def _report(
 ) -> None:
     model = load(folder.model).to(device_for(options))
     histories = [read_history(folder.save_dir(n + 1)) for n in range(options.ensemble)]
-    outcome = {"Best epoch": ", ".join(plan.best_epoch(history) for history in histories)}
+    outcome = {"Best epoch": plan.best_epochs(histories)}
     if model.blend:
         outcome["Forest"] = f"a share of {model.blend.alpha:g}, the best on the valid split"
 

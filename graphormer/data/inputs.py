@@ -9,8 +9,10 @@ from graphormer.errors import InputError, listing
 
 
 def as_list(items: Iterable[Any]) -> list[Any]:
-    if isinstance(items, str) or is_graph(items):
-        raise InputError("give a list of SMILES or graphs, not one string or graph")
+    if isinstance(items, str) or is_graph(items) or not isinstance(items, Iterable):
+        raise InputError("give a list of SMILES, molecules or graphs, even if there is only one")
+    if len(getattr(items, "shape", [0])) != 1:  # a data frame would give its columns' names
+        raise InputError("give a list or one column, not a whole table")
     return list(items)
 
 

@@ -20,6 +20,7 @@ def draw(molecule: Chem.Mol, contributions: NDArray | None = None) -> str:
         return ""
     if contributions is None:
         canvas = library.MolDraw2DSVG(260, 180)
+        canvas.drawOptions().fixedBondLength = 24  # at most
         library.PrepareAndDrawMolecule(canvas, molecule)
     else:
         canvas, molecule = library.MolDraw2DSVG(560, 400), Chem.Mol(molecule)

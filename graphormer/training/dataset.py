@@ -18,7 +18,7 @@ from graphormer.data.store import Store
 from graphormer.data.tables.labelled import Table, label_columns
 from graphormer.data.tables.sheet import open_sheet
 from graphormer.errors import InputError, names_of, quote
-from graphormer.labels import check_classes, infer_targets
+from graphormer.labels import MAX_CLASSES, check_classes, infer_targets
 from graphormer.targets import TargetKind, Targets
 
 Rows = NDArray[np.int64]
@@ -31,6 +31,7 @@ class Dataset:
     flags: DataFlags  # with which fairseq opens the same store
     store: Store
     smiles: NDArray[np.object_]  # one for each graph
+    smiles_column: str
     targets: Targets
     notes: tuple[str, ...]  # what the user should know of the file
 
@@ -49,7 +50,7 @@ class Dataset:
             how = flags.split_method + (f", seed {flags.split_seed}" if flags.split_seed else "")
         sizes = ", ".join(f"{len(self.rows(split)):,} {split}" for split in SPLIT_NAMES)
         return {
-            "Data": f"{len(self.smiles):,} molecules, in the column {quote(flags.smiles_column)}",
+            "Data": f"{len(self.smiles):,} molecules, in the column {quote(self.smiles_column)}",
             "Targets": f"{names_of(targets.names, 12)} ({kind})",
             "Split": f"{how}: {sizes}",
         }
@@ -64,23 +65,25 @@ def choose_dataset(asked: DataFlags, columns: Sequence[str], kind: TargetKind | 
         asked,
         dataset_source="file",
         dataset_name=str(path.absolute()),
-        smiles_column=sheet.header[sheet.smiles_at],
         target_columns=_as_flag(targets or _only_choice(path, label_columns(sheet))),
         split_method=asked.split_method or "scaffold",
         unlabelled="skip",
     )
     table = file_source(flags).read()
     kind = kind or _kind_of(table)
+    check_classes(
+        table, Targets(table.target_names, kind, MAX_CLASSES if kind == "multiclass" else 1)
+    )
     notes = [*_notes_on_labels(table, kind)]
     if not (asked.split_method or asked.split_column):
         flags, store = _first_good_split(flags, table, kind, notes)
     elif fault := _fault_of(store := _prepared(flags), kind):
         raise InputError(f"{fault}. Choose another split, or leave the choice to the default")
     found = infer_targets(store, store.splits["train"], kind, None)
-    check_classes(store, found)
     at = table.row_numbers.searchsorted(store.row_numbers)
     notes += _notes_on_molecules(store)
-    return Dataset(flags, store, np.array(table.smiles, object)[at], found, tuple(notes))
+    smiles = np.array(table.smiles, object)[at]
+    return Dataset(flags, store, smiles, sheet.header[sheet.smiles_at], found, tuple(notes))
 
 
 def _as_flag(names: Sequence[str]) -> str:

@@ -57,13 +57,16 @@ class Plan:
     metric: str
     summary: dict[str, str]
 
-    def best_epoch(self, history: Sequence[Mapping[str, float]]) -> str:
-        """As fairseq chooses it, which of equals is the last."""
+    def best_epochs(self, histories: Sequence[Sequence[Mapping[str, float]]]) -> str:
+        """Each network's, as fairseq chooses it: of equals, the last."""
         key, sign = f"valid {self.metric}", 1 if self.metric in _LOWEST_IS_BEST else -1
-        if not (scored := [epoch for epoch in history if math.isfinite(epoch.get(key, math.nan))]):
-            return "not recorded"
-        best = min(reversed(scored), key=lambda epoch: sign * epoch[key])
-        return f"{best['epoch']:g} of {history[-1]['epoch']:g} ({key} {best[key]:.3g})"
+        places, scores = [], []
+        for history in histories:
+            if scored := [epoch for epoch in history if math.isfinite(epoch.get(key, math.nan))]:
+                best = min(reversed(scored), key=lambda epoch: sign * epoch[key])
+                places.append(f"{best['epoch']:g} of {history[-1]['epoch']:g}")
+                scores.append(f"{best[key]:.3g}")
+        return f"{', '.join(places)} ({key} {', '.join(scores)})" if places else "not recorded"
 
 
 def make_plan(

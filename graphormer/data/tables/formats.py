@@ -18,6 +18,8 @@ _SAMPLE_BYTES, _SAMPLE_LINES = 2**18, 50
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _LONGEST_CELL = 2**24  # well past any molecule, so that one absurd SMILES spoils only its own row
 _PARQUET_BATCH = 2**12
+# CleverCSV would take hours over one very long cell, and needs only the start of each.
+_LONG_TEXT = re.compile(r'([^,;\t|"\r\n]{40})[^,;\t|"\r\n]+')
 
 
 class Page(NamedTuple):
@@ -77,7 +79,7 @@ def _delimited(path: Path) -> Iterator[Page]:
 
     lines = _lines(path)
     top = list(islice(lines, _SAMPLE_LINES))
-    sample = "".join(top)[:_SAMPLE_BYTES]
+    sample = _LONG_TEXT.sub(r"\1", "".join(top))[:_SAMPLE_BYTES]
     dialect = sample and clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
     separator = (dialect and dialect.delimiter) or ","
     yield Page(_split(chain(top, lines), separator), separator)

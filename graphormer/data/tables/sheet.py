@@ -96,7 +96,7 @@ def _find(path: Path, page: Page, top: list[Record], column: str) -> tuple[str, 
 
 
 def _as_asked(path: Path, rows: list[list[str]], column: str) -> _Layout | None:
-    for start, row in enumerate(rows):
+    for start, row in enumerate([] if column.isdecimal() else rows):
         if len(matches := _named(row, column)) > 1:
             raise InputError(f"{path} has more than one column {quote(column)}. Rename one")
         if matches:
