@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphormer.data.store import Store
+from graphormer.data.tables.cells import class_key
 from graphormer.data.tables.labelled import Table
 from graphormer.errors import InputError, names_of, quote
 from graphormer.targets import TargetKind, Targets
@@ -86,7 +87,7 @@ def check_classes(data: Store | Table, targets: Targets) -> None:
     for name, found, known in zip_longest(data.target_names, data.class_names, targets.class_names):
         if found and targets.kind == "regression":
             raise InputError(f"regression needs numbers, but {quote(name)} has {names_of(found)}")
-        if found and known and [*map(str.casefold, found)] != [*map(str.casefold, known)]:
+        if found and known and [*map(class_key, found)] != [*map(class_key, known)]:
             raise InputError(
                 f"{quote(name)} has the classes {names_of(found)}, not the model's "
                 f"{names_of(known)}. `graphormer evaluate` can score a file that lacks some"

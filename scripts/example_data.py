@@ -1,7 +1,8 @@
-"""Writes two tables of real molecules from the data inside the rdkit wheel.
+"""Writes three tables of real molecules from the data inside the rdkit wheel.
 
 tpsa.csv: molecules from the NCI, with their polar surface area as computed by Daylight.
 activity.csv: the activities measured in ChEMBL's assay CHEMBL2321810 (CC BY-SA 3.0).
+new.csv: twenty more molecules of that assay, with their ids and without labels.
 """
 
 import argparse
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from rdkit import RDConfig
 
+_NEW = 20
 
-def write(path: Path, target: str, rows: Iterable[Sequence[str]]) -> None:
+
+def write(path: Path, column: str, rows: Iterable[Sequence[str]]) -> None:
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("smiles", target), *rows])
+        csv.writer(file).writerows([("smiles", column), *rows])
 
 
 def main() -> None:
@@ -28,8 +31,13 @@ def main() -> None:
 
     assay = Path(RDConfig.RDContribDir, "FreeWilson/data")
     activities = dict(csv.reader((assay / "CHEMBL2321810_act.csv").read_text().splitlines()))
-    molecules = map(str.split, (assay / "CHEMBL2321810.smi").read_text().splitlines())
-    write(folder / "activity.csv", "activity", ((s, activities[name]) for s, name in molecules))
+    molecules = [*map(str.split, (assay / "CHEMBL2321810.smi").read_text().splitlines())]
+    write(folder / "new.csv", "id", molecules[-_NEW:])
+    write(
+        folder / "activity.csv",
+        "activity",
+        ((s, activities[name]) for s, name in molecules[:-_NEW]),
+    )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 # Installs the project and its tools into .venv, at the tested versions, unless that is up to date.
 # PYTHON names the interpreter to use; the default is Python 3.12, or else 3.11.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cd -P "$(dirname "${BASH_SOURCE[0]}")/.."
 
 stamp=$(cat pyproject.toml setup.py constraints.txt graphormer/*/*.pyx csrc/cpu/* | cksum)
 if [[ -f .venv/installed && $(<.venv/installed) == "$stamp" ]] &&

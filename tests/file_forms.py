@@ -70,6 +70,7 @@ _TEXT = {
     "spaces.csv": CLEAN.replace(",", " , "),
     "all quoted.csv": delimited([HEADER, *ROWS], ";", quoting=csv.QUOTE_ALL),
     "quotes.csv": CLEAN.replace("smiles", '"smiles"').replace(",a,", ',"a, ""b""\nc",'),
+    "nul.csv": CLEAN.replace(",a,", ",a\0,"),
     "title.csv": f"Solubility, June\n\n{CLEAN}",
     "title that says SMILES.csv": f"SMILES and data,,,\n,,,\n{CLEAN}",
     "title over semicolons.csv": f"Solubility, June, second run\n{GERMAN}",

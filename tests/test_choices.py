@@ -48,6 +48,10 @@ def test_the_labels_tell_the_kind(choose, labels, kind):
     assert choose({"y": labels}).targets.kind == kind
 
 
+def test_a_row_of_totals_does_not_turn_classes_into_numbers(choose):
+    assert choose({"y": [*FLAGS, 20]}, smiles=[*RINGS, ""]).targets.kind == "binary"
+
+
 def test_words_give_the_same_data_as_zeros_and_ones(choose):
     words, numbers = choose({"y": np.where(FLAGS, "Active", "Inactive")}), choose({"y": FLAGS})
     np.testing.assert_array_equal(words.store.labels, numbers.store.labels)
@@ -92,7 +96,7 @@ def test_rows_that_are_left_out_are_counted_and_the_rest_keep_their_labels(choos
     assert data.smiles.tolist() == RINGS[2:-1]
     np.testing.assert_allclose(data.store.labels[:, 0], VALUES[2:-1], 1e-6)
     assert data.notes == (
-        "Rows without a label, left out: 2.",
+        "Rows without a label or a SMILES, left out: 2.",
         "Censored labels, left out: 1.",
         "Unusable molecules, left out: 1, first row 41: '?' is not valid SMILES.",
     )

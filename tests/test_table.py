@@ -125,7 +125,7 @@ def test_three_decimals_are_read_where_the_column_settles_the_mark(tmp_path):
     ],
 )
 def test_of_two_words_the_positive_one_is_1(tmp_path, yes, no):
-    table = labelled(tmp_path, [yes, no, "", f" {yes.swapcase()} "])
+    table = labelled(tmp_path, [yes, no, "", f" {yes.swapcase()}. "])
     np.testing.assert_array_equal(table.labels[:, 0], [1, 0, np.nan, 1])
     assert table.class_names == ((no, yes),)
 

@@ -141,7 +141,7 @@ def _notes_on_labels(table: Table, kind: TargetKind) -> Iterator[str]:
     if kind == "regression" and len(values) <= 10 and np.array_equal(values, range(len(values))):
         yield f"The labels are 0 to {len(values) - 1}. If those are classes, add --kind multiclass."
     if unlabelled := np.isnan(table.labels).all(1).sum():
-        yield f"Rows without a label, left out: {unlabelled:,}."
+        yield f"Rows without a label or a SMILES, left out: {unlabelled:,}."
     yield from table.notes
 
 

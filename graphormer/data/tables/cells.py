@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -35,6 +36,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def class_key(name: str) -> str:
+    """What all spellings of a class's name share."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 class LabelColumn:
     """Takes the cells one by one. Only the whole column tells what a comma or a word means."""
 
@@ -59,14 +65,14 @@ class LabelColumn:
             form = "whole" if not mark else "thousands" if _THOUSANDS.fullmatch(cell) else "decimal"
             self._forms.setdefault((mark, form), (row, cell))
             return value
-        if (word := cell.casefold()) in _MISSING:
+        if cell.casefold() in _MISSING:
             return math.nan
         if _CENSORED.match(cell):
             self.censored += 1
             return math.nan if self._skip_censored else self._fault(row, cell, _IS_CENSORED)
         if _STARTS_AS_NUMBER.match(cell):
             return self._fault(row, cell, _IS_NO_NUMBER)
-        self._words.setdefault(word, (row, cell))
+        self._words.setdefault(word := class_key(cell), (row, cell))
         self._uses[word].append(len(self._values))
         return math.nan
 
@@ -88,7 +94,7 @@ class LabelColumn:
             first = next(iter(self._words.values()))
             raise self._error(first, _IS_NO_NUMBER, sum(map(len, self._uses.values())))
         names = tuple(classes) or tuple(self._words[word][1] for word in _in_order(self._words))
-        numbers = {name.casefold(): number for number, name in enumerate(names)}
+        numbers = {class_key(name): number for number, name in enumerate(names)}
         for word, uses in self._uses.items():
             if word not in numbers:
                 fault = f"is not among the model's classes, {names_of(names)}"

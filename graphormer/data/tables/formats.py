@@ -79,7 +79,7 @@ def _delimited(path: Path) -> Iterator[Page]:
 
     lines = _lines(path)
     top = list(islice(lines, _SAMPLE_LINES))
-    sample = _LONG_TEXT.sub(r"\1", "".join(top))[:_SAMPLE_BYTES]
+    sample = _LONG_TEXT.sub(r"\1", "".join(top).replace("\0", ""))[:_SAMPLE_BYTES]
     dialect = sample and clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
     separator = (dialect and dialect.delimiter) or ","
     yield Page(_split(chain(top, lines), separator), separator)

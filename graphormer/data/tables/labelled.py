@@ -66,7 +66,8 @@ def read_table(
                 f"{len(sheet.header)}. Check its separators and quotation marks"
             )
         for at, column in columns.items():
-            column.add(row, cells[at])
+            # A row without a molecule, such as one of totals, must not decide what the labels are.
+            column.add(row, cells[at] if cells[sheet.smiles_at] else "")
         if split_at is not None:
             split_names.append(_read_split(sheet, row, cells, split_at))
         if relations and any(_BOUND.match(cells[at]) for at in relations):
@@ -106,11 +107,12 @@ def _notes(columns: Iterable[LabelColumn], bounded: NDArray[np.float32]) -> Iter
 
 def label_columns(sheet: Sheet) -> dict[str, NDArray[np.float32]]:
     """The columns that could be targets, with their labels in the first rows."""
-    records, found = list(islice(sheet.records, _SAMPLE_ROWS)), {}
+    top = islice(sheet.records, _SAMPLE_ROWS)
+    records, found = [(row, sheet.fitted(cells)) for row, cells in top if sheet.smiles(cells)], {}
     for at, name in enumerate(sheet.header):
         column = LabelColumn(name, sheet.separator, skip_censored=True)
         for row, cells in records:
-            column.add(row, "".join(cells[at : at + 1]))
+            column.add(row, cells[at])
         with suppress(InputError):
             labels, classes = column.finish()
             varies = len(np.unique(labels[~np.isnan(labels)])) > 1
