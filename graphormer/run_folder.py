@@ -19,6 +19,16 @@ class RunFolder:
     def predictions(self, split: str) -> Path:
         return self.path / f"{split}_predictions.csv"
 
+    def owns(self, file: Path) -> bool:
+        """Whether this is a run, and ``file`` one of its results."""
+        tables = (self.split, self.predictions("valid"), self.predictions("test"))
+        return self.settings.exists() and file in (
+            self.settings,
+            self.metrics,
+            self.report,
+            *tables,
+        )
+
     def save_dir(self, network: int) -> Path:
         """fairseq's folder for one network of the ensemble, counting from 1."""
         return self.checkpoints / str(network)

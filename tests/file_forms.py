@@ -73,6 +73,9 @@ _TEXT = {
     "nul.csv": CLEAN.replace(",a,", ",a\0,"),
     "title.csv": f"Solubility, June\n\n{CLEAN}",
     "title that says SMILES.csv": f"SMILES and data,,,\n,,,\n{CLEAN}",
+    "title like a SMILES.csv": f"pIC50\n{CLEAN}",
+    "title like a header.csv": f"Exported SMILES,June,2026\n{CLEAN}",
+    "remark.csv": CLEAN.replace("\n", ",\n").replace("valid,", "valid,check this"),
     "title over semicolons.csv": f"Solubility, June, second run\n{GERMAN}",
     "empty rows.csv": CLEAN.replace("\n", "\n,,,\n\n"),
     "trailing commas.csv": CLEAN.replace("\n", ",\n"),
@@ -99,6 +102,7 @@ FORMS = {
     **{f"{name}.gz": gzip.compress(content) for name, content in _PLAIN.items()},
     "table.parquet": as_parquet(HEADER, ROWS),
     "book.xlsx": workbook(data=[HEADER, *ROWS]),
+    "remark.xlsx": workbook(data=[HEADER, *ROWS[:2], [*ROWS[2], None, "check this"]]),
     "later sheet.xlsx": workbook(
         empty=[],
         notes=[["Measured in June"]],

@@ -71,6 +71,8 @@ def test_a_target_is_needed_only_where_there_is_doubt(choose):
     assert choose({"id": range(40), "Y": VALUES}, ["y"]).targets.names == ("Y",)
     with pytest.raises(InputError, match=r"with --target\. Labels could be in 'id', 'y'"):
         choose({"id": range(40), "y": VALUES})
+    with pytest.raises(InputError, match="Labels could be in 'id', 'y'"):
+        choose({"id": range(40), "y": ["5 nM", *VALUES[1:]]})
 
 
 @pytest.mark.parametrize(
@@ -171,7 +173,9 @@ def test_a_named_architecture_keeps_its_own_size():
     assert flags[-2:] == ("--arch", "gin_virtual")
 
 
-@pytest.mark.parametrize("extra", [["--save-dir=x"], ["--no-save"], ["--batch-size", "many"]])
+@pytest.mark.parametrize(
+    "extra", [["--save-dir=x"], ["--no-save"], ["--batch-size", "many"], ["--criterion=l1_loss"]]
+)
 def test_flags_that_would_break_the_run_are_refused(extra):
     with pytest.raises(InputError, match=extra[0].partition("=")[0]):
         make_plan(1000, "binary", None, None, extra)

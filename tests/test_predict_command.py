@@ -10,6 +10,7 @@ import pytest
 from sklearn import metrics
 
 from graphormer import Targets, parallel
+from graphormer.data.tables.writing import writing_table
 from graphormer.prediction.interval import Interval
 
 from .file_forms import FORMS, ROWS, delimited
@@ -77,6 +78,14 @@ def test_no_cell_becomes_a_formula_but_numbers_stay_numbers(tmp_path):
     assert [row["'=name"] for row in found] == expected
 
 
+def test_a_cell_that_another_separator_would_split_is_quoted(tmp_path):
+    path = tmp_path / "out.csv"
+    with writing_table(path) as write:
+        for cell in ("a;=1", "a\t=1", "a\r=1"):
+            write([cell])
+    assert path.read_bytes() == b'"a;=1"\n"a\t=1"\n"a\r=1"\n'
+
+
 def test_earlier_predictions_are_kept_under_another_name(tmp_path):
     rows = [["smiles", "pred_y", "error", "error_input"], ["C", "1", "2", "3"]]
     (row,) = predicted(tmp_path, random_model(BINARY), rows)
@@ -117,6 +126,7 @@ def test_a_failure_leaves_the_input_and_an_earlier_output_alone(tmp_path):
     (out := tmp_path / "out.csv").write_text("earlier")
     assert "row 202" in refusal("predict", model, path, "-o", out)
     assert "would replace the input" in refusal("predict", model, path, "-o", path)
+    assert "part of a model" in refusal("evaluate", model, path, "-o", model / "model.json")
     assert "ends in .csv" in refusal("predict", model, path, "-o", tmp_path / "out.xlsx")
     assert "No such file" in refusal("predict", model, tmp_path / "absent.csv", "-o", out)
     assert "No such file" in refusal("predict", tmp_path / "absent", path, "-o", out)
@@ -163,6 +173,12 @@ def test_binary_scores_are_those_of_scikit_learn(tmp_path):
     assert found["baseline"] == pytest.approx(
         {"auc": 0.5, "ap": y.mean(), "accuracy": 1 - y.mean()}
     )
+
+
+def test_words_for_a_model_of_zeros_and_ones_are_shown_as_they_are_numbered(tmp_path, caplog):
+    model = random_model(Targets(("y",), "binary"))
+    evaluated(tmp_path, model, [["smiles", "y"], ["C", "hit"], ["N", "miss"]])
+    assert "taken to be 'hit', 'miss'" in caplog.text
 
 
 def test_the_multiclass_baseline_is_the_commonest_class(tmp_path):

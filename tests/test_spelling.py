@@ -16,7 +16,7 @@ PIECES = [
     *("C", "N", "O", "C(=O)", "C(C#N)", "C([N+](=O)[O-])", "S(=O)(=O)", "C([2H])", "[NH2+]"),
     *("[C@H](F)", "[C@@H](O)", "[C@](F)(Cl)", "C/C=C/C", "C/C=C\\C", "[S@](=O)"),
     *("c1ccc(cc1)", "c1cnc(o1)", "c1c[nH]c(c1)", "c1ccc2cc(ncc2c1)", "C1=CC(C1)", "C1CCC(=CC1)"),
-    *("[C@H]1CC[C@@H](CC1)", "C12CCC(CC1)(C=C2)"),
+    *("[C@H]1CC[C@@H](CC1)", "C12CCC(CC1)(C=C2)", "C(=N)"),
 ]
 MOLECULES = st.builds(
     lambda pieces, salt: Chem.MolFromSmiles(f"C{''.join(pieces)}Br{salt}"),

@@ -68,6 +68,9 @@ def test_rows_are_numbered_as_their_own_program_shows_them(tmp_path, form, rows)
         (CLEAN.replace(",b,", ","), "row 3 has 3 cells, but the header has 4"),
         ("smiles,split,y,weight\nC,train,16\n", "row 2 has 3 cells, but the header has 4"),
         (CLEAN.replace(",b,", ',"b,'), "row 3: .*quotation marks"),
+        (CLEAN.replace(",a,", ',",').replace(",b,", ',",'), "row 2: a cell runs on into the next"),
+        ("smiles,y,split\nC,Mild,train\nN,None,test\n", "'None' .* a class or a missing label"),
+        ("smiles,y,split\nC,yes,train\nO,no,test\nN,n.d.,test\n", "'n.d.' .* a class or a missing"),
         (CLEAN.replace("valid", "holdout"), "row 3: 'holdout' in column 'split' is not train"),
         (CLEAN.replace(",y,", ",logS,"), "no column 'y'. Its columns are .*'logS'"),
         (CLEAN.replace("name", "y"), "more than one column 'y'"),
@@ -147,8 +150,11 @@ def test_censored_labels_can_be_left_out_and_are_then_counted(tmp_path):
 
 def test_a_bound_in_a_column_of_its_own_is_reported(tmp_path):
     text = "Smiles;Standard Relation;y\nC;'=';1\nN;'>';2\nO;'<';\n"
-    (note,) = read_table(saved(tmp_path, text), "", ["y"]).notes
-    assert note.startswith("Labelled rows with < or > as their relation: 1.")
+    (note,) = read_table(path := saved(tmp_path, text), "", ["y"]).notes
+    assert note.startswith("Labels with < or > as their relation: 1.")
+    table = read_table(path, "", ["y"], skip_censored=True)
+    np.testing.assert_array_equal(table.labels[:, 0], [1, np.nan, np.nan])
+    assert table.notes == ("Censored labels, left out: 1.",)
 
 
 @pytest.mark.parametrize(
@@ -166,6 +172,21 @@ def test_a_bound_in_a_column_of_its_own_is_reported(tmp_path):
 def test_a_file_without_a_header_loses_no_row(tmp_path, name, text, smiles_at, rows):
     header = [f"column_{n + 1}" for n in range(len(rows[0]))]
     assert cells_of(saved(tmp_path, text, name)) == (header, smiles_at, rows)
+
+
+def test_a_bad_first_row_is_not_taken_for_the_header(tmp_path):
+    header, _, rows = cells_of(saved(tmp_path, "structure,name\nwrong,a\nCCO,b\nCCN,c\nCCS,d\n"))
+    assert (header, rows[0]) == (["structure", "name"], ["wrong", "a"])
+
+
+def test_a_comment_that_mentions_smiles_does_not_choose_the_column(tmp_path):
+    assert cells_of(saved(tmp_path, "# some smiles\nCCO ethanol\nCC ethane\n", "a.smi"))[1] == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_below_plain_ascii_is_kept(tmp_path, encoding):
+    text = "smiles,name\n" + "CCO,ethanol\n" * 30_000 + "CC,éthane\n"
+    assert cells_of(saved(tmp_path, text.encode(encoding)))[2][-1] == ["CC", "éthane"]
 
 
 def test_columns_can_be_named_by_their_number(tmp_path):

@@ -10,8 +10,10 @@ import torch
 from graphormer.data.graphs import CUSTOM
 from graphormer.errors import InputError
 from graphormer.prediction.evaluation import Evaluation
+from graphormer.prediction.export import DESCRIPTION_FILE
 from graphormer.prediction.loading import load
 from graphormer.prediction.predictor import Predictor
+from graphormer.run_folder import RunFolder
 
 
 def device_for(options: Namespace) -> str:
@@ -26,7 +28,7 @@ def model_for_molecules(options: Namespace) -> Predictor:
 
 
 def check_output(options: Namespace, *suffixes: str) -> None:
-    """Before the work, and so that a slip cannot replace a table of data or a model."""
+    """Before the work, and so that a slip cannot replace the input, a model or a run's results."""
     out: Path | None = options.out
     if out is None:
         return
@@ -35,6 +37,8 @@ def check_output(options: Namespace, *suffixes: str) -> None:
     file = getattr(options, "file", None)
     if file and out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"--out would replace the input, {file}. Name another file")
+    if out.exists() and (out.name == DESCRIPTION_FILE or RunFolder(out.parent).owns(out)):
+        raise InputError(f"--out would replace {out}, which is part of a model. Name another file")
 
 
 def print_facts(facts: Mapping[str, str]) -> None:

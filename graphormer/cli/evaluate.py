@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from graphormer.atomic import write_json
 from graphormer.cli.common import check_output, model_for_molecules, print_scores
 from graphormer.data.flags import data_flags
 from graphormer.data.tables.labelled import Table, read_table
-from graphormer.errors import InputError, names_of
+from graphormer.errors import InputError, names_of, quote
 from graphormer.labels import check_classes
 from graphormer.parallel import chunks_of
 from graphormer.prediction.evaluation import Evaluation
@@ -67,6 +68,9 @@ def _read(options: Namespace, targets: Targets) -> Table:
         class_names=targets.class_names,
     )
     check_classes(table, targets)
+    for name, found, known in zip_longest(columns, table.class_names, targets.class_names):
+        if found and not known:
+            logger.warning(f"In {quote(name)}, classes 0 and up are taken to be {names_of(found)}.")
     return table
 
 

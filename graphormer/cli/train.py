@@ -8,9 +8,8 @@ import graphormer
 from graphormer.atomic import write_json
 from graphormer.checkpoint import load_checkpoint
 from graphormer.cli.common import device_for, print_facts, print_scores
-from graphormer.cli.prepare import dataset_for, print_notes
+from graphormer.cli.dataset import dataset_for, print_notes
 from graphormer.data.prepare import file_digest
-from graphormer.errors import InputError
 from graphormer.nn.model import Graphormer
 from graphormer.prediction.evaluation import Evaluation
 from graphormer.prediction.export import write_export
@@ -93,10 +92,7 @@ def _train(
         ]
         title = "training" if count == 1 else f"network {number} of {count}"
         train_network(flags, plan, folder.save_dir(number), folder.log, title)
-        network = load_checkpoint(folder.save_dir(number) / BEST_CHECKPOINT)
-        if network.targets.kind != data.targets.kind:
-            raise InputError(f"--criterion must suit the labels, which are {data.targets.kind}")
-        networks.append(network.to(device))
+        networks.append(load_checkpoint(folder.save_dir(number) / BEST_CHECKPOINT).to(device))
     write_export(assemble(networks, data, plan.metric, options.fingerprints), folder.model)
 
 

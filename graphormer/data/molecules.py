@@ -78,6 +78,9 @@ def _parser_options(*, sanitise: bool) -> Chem.SmilesParserParams:
 
 _SANITISED = _parser_options(sanitise=True)
 _AS_WRITTEN = _parser_options(sanitise=False)
+# RDKit keeps the hydrogen of [H]/N=C, which any drawing with explicit hydrogens has.
+_EVEN_OF_IMINES = Chem.RemoveHsParameters()
+_EVEN_OF_IMINES.removeDefiningBondStereo = True
 
 
 def parse(
@@ -94,8 +97,9 @@ def parse(
 
 def _canonical_smiles(molecule: Chem.Mol) -> str:
     smiles = Chem.MolToSmiles(molecule)
-    if ":" not in smiles:
+    if ":" not in smiles and "[H]" not in smiles:
         return smiles
+    molecule = Chem.RemoveHs(molecule, _EVEN_OF_IMINES, sanitize=False)
     for atom in molecule.GetAtoms():  # atom maps would decide the order
         atom.SetAtomMapNum(0)
     Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)

@@ -32,11 +32,11 @@ _WARM_UP, _PATIENCE = 1 / 10, 1 / 3  # of the schedule
 _FINE_TUNING_RATE = 3e-4
 _COMPILE_FROM = 20_000  # updates; a shorter run would not win back the time
 
-# The criterion, and the metric that picks the best epoch.
+# The criterions, with the default first, and the metric that picks the best epoch.
 _OBJECTIVES = {
-    "regression": ("mse_loss", "rmse"),
-    "binary": ("binary_logloss", "auc"),
-    "multiclass": ("multiclass_cross_entropy", "loss"),
+    "regression": (["mse_loss", "l1_loss"], "rmse"),
+    "binary": (["binary_logloss"], "auc"),
+    "multiclass": (["multiclass_cross_entropy"], "loss"),
 }
 
 _LOWEST_IS_BEST = ("loss", "mae", "rmse")
@@ -78,7 +78,7 @@ def make_plan(
 ) -> Plan:
     """``extra`` flags come last, so they win. The schedule follows those that bear on it."""
     size = next(size for most, size in _SIZES.items() if molecules <= most)
-    criterion, metric = _OBJECTIVES[kind]
+    criterions, metric = _OBJECTIVES[kind]
     given = _read(
         extra,
         arch="",
@@ -90,8 +90,11 @@ def make_plan(
         distributed_world_size=1,
         max_update=0,
         patience=0,
+        criterion=criterions[0],
         best_checkpoint_metric=metric,
     )
+    if given.criterion.removesuffix("_with_flag") not in criterions:
+        raise InputError(f"the labels are {kind}, so --criterion must be {' or '.join(criterions)}")
     batch = given.batch_size * given.update_freq * given.distributed_world_size
     if batch < 1:
         raise InputError("--batch-size must be at least 1")
@@ -105,7 +108,7 @@ def make_plan(
     network, shape = _network(given, pretrained)
     flags = [
         *network,
-        *("--criterion", criterion, "--best-checkpoint-metric", metric),
+        *("--criterion", given.criterion, "--best-checkpoint-metric", metric),
         *["--maximize-best-checkpoint-metric"] * (metric not in _LOWEST_IS_BEST),
         *("--optimizer", "flat_adam", "--lr", given.lr, "--clip-norm", 5),
         *("--batch-size", given.batch_size, "--max-update", updates, "--patience", patience),

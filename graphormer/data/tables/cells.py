@@ -15,6 +15,7 @@ from graphormer.errors import InputError, names_of, quote
 MAX_CLASS_NAMES = 20
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
+_PERHAPS_MISSING = {"none", "nd", "n.d", "nt", "n.t", "?"}  # in a column of words
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")
 _CENSORED = re.compile(rf"[<>≤≥]+=?\s*{_NUMBER.pattern}", re.IGNORECASE)
@@ -24,6 +25,7 @@ _NEGATIVE = {"no", "n", "false", "f", "negative", "neg", "fail", "low", "decoy"}
 
 _IS_NO_NUMBER = "is not a number. Correct it, or leave the cell empty if the label is missing"
 _IS_CENSORED = "is a bound, not a value. Replace it, or leave such labels out with --censored skip"
+_IS_PERHAPS_MISSING = "could be a class or a missing label. Rename it, or leave the cell empty"
 _IS_AMBIGUOUS = (
     "could have a decimal mark or a thousands separator. Save the file without thousands "
     "separators, and with decimal points or the same number of decimals in every cell"
@@ -34,6 +36,10 @@ Place = tuple[int, str]  # a row's number, and its cell
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def starts_as_number(cell: str) -> bool:
+    return _STARTS_AS_NUMBER.match(cell) is not None
 
 
 def class_key(name: str) -> str:
@@ -51,6 +57,7 @@ class LabelColumn:
         self._forms: dict[tuple[str, str], Place] = {}  # the first number of each mark and form
         self._words: dict[str, Place] = {}  # the first use of each
         self._uses: dict[str, array] = defaultdict(lambda: array("q"))
+        self._perhaps_missing: Place | None = None
         self._faults: dict[str, tuple[Place, int]] = {}  # the first of each kind, and their number
 
     def add(self, row: int, cell: str) -> None:
@@ -65,12 +72,14 @@ class LabelColumn:
             form = "whole" if not mark else "thousands" if _THOUSANDS.fullmatch(cell) else "decimal"
             self._forms.setdefault((mark, form), (row, cell))
             return value
+        if class_key(cell) in _PERHAPS_MISSING:
+            self._perhaps_missing = self._perhaps_missing or (row, cell)
         if cell.casefold() in _MISSING:
             return math.nan
         if _CENSORED.match(cell):
             self.censored += 1
             return math.nan if self._skip_censored else self._fault(row, cell, _IS_CENSORED)
-        if _STARTS_AS_NUMBER.match(cell):
+        if starts_as_number(cell):
             return self._fault(row, cell, _IS_NO_NUMBER)
         self._words.setdefault(word := class_key(cell), (row, cell))
         self._uses[word].append(len(self._values))
@@ -93,6 +102,8 @@ class LabelColumn:
         if self._forms or len(self._words) > MAX_CLASS_NAMES:
             first = next(iter(self._words.values()))
             raise self._error(first, _IS_NO_NUMBER, sum(map(len, self._uses.values())))
+        if self._perhaps_missing:
+            raise self._error(self._perhaps_missing, _IS_PERHAPS_MISSING)
         names = tuple(classes) or tuple(self._words[word][1] for word in _in_order(self._words))
         numbers = {class_key(name): number for number, name in enumerate(names)}
         for word, uses in self._uses.items():

@@ -66,7 +66,7 @@ def _lines(path: Path) -> Iterator[str]:
     import chardet
 
     with open_bytes(path) as file:
-        sample = file.read(_SAMPLE_BYTES)
+        sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLE_LINES))
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     if not found["encoding"]:
         raise InputError("it is not text. Other formats must end in .xlsx, .parquet or .sdf")
@@ -91,10 +91,18 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Record]:
     row = 1
     try:
         for cells in reader:
+            if reader.line_num > row and _swallows_rows(cells, separator):
+                raise csv.Error("a cell runs on into the next row")
             yield row, cells
             row = 1 + reader.line_num
     except csv.Error as error:
         raise InputError(f"row {row}: {error}; check its quotation marks") from None
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Two stray quotes, such as ditto marks, make one cell of the rows between them."""
+    lines = separator.join(cells).splitlines()
+    return all(line.count(separator) == len(cells) - 1 for line in lines)
 
 
 def _smi(path: Path) -> Iterator[Page]:

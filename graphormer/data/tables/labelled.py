@@ -2,8 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from graphormer.data.tables.cells import LabelColumn
+from graphormer.data.tables.cells import LabelColumn, starts_as_number
 from graphormer.data.tables.sheet import Sheet, open_sheet
 from graphormer.errors import InputError, quote
 
@@ -84,6 +83,11 @@ def read_table(
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         found.append(names)
+    censored = sum(column.censored for column in columns.values())
+    bounded = int(np.isfinite(labels[np.array(bounds)]).sum())
+    if skip_censored:
+        labels[np.array(bounds)] = np.nan
+        censored, bounded = censored + bounded, 0
     return Table(
         smiles=smiles,
         labels=labels,
@@ -91,35 +95,46 @@ def read_table(
         split_names=split_names,
         target_names=tuple(column.name for column in columns.values()),
         class_names=tuple(found) if any(found) else (),
-        notes=tuple(_notes(columns.values(), labels[np.array(bounds)])),
+        notes=tuple(_notes(censored, bounded)),
     )
 
 
-def _notes(columns: Iterable[LabelColumn], bounded: NDArray[np.float32]) -> Iterator[str]:
-    if censored := sum(column.censored for column in columns):
+def _notes(censored: int, bounded: int) -> Iterator[str]:
+    if censored:
         yield f"Censored labels, left out: {censored:,}."
-    if bounds := np.isfinite(bounded).any(1).sum():
+    if bounded:
         yield (
-            f"Labelled rows with < or > as their relation: {bounds:,}. Their labels are read as "
-            "exact values; if they are bounds, remove those rows."
+            f"Labels with < or > as their relation: {bounded:,}. They are read as exact values; "
+            "--censored skip leaves them out."
         )
 
 
-def label_columns(sheet: Sheet) -> dict[str, NDArray[np.float32]]:
-    """The columns that could be targets, with their labels in the first rows."""
+def label_columns(sheet: Sheet) -> dict[str, bool]:
+    """The columns that could be targets, by their first rows, and whether each is binary."""
     top = islice(sheet.records, _SAMPLE_ROWS)
     records, found = [(row, sheet.fitted(cells)) for row, cells in top if sheet.smiles(cells)], {}
     for at, name in enumerate(sheet.header):
+        if at == sheet.smiles_at:
+            continue
         column = LabelColumn(name, sheet.separator, skip_censored=True)
         for row, cells in records:
             column.add(row, cells[at])
-        with suppress(InputError):
+        try:
             labels, classes = column.finish()
-            varies = len(np.unique(labels[~np.isnan(labels)])) > 1
-            is_split = classes and all(name.casefold() in _SPLITS for name in classes)
-            if varies and not is_split and at != sheet.smiles_at:
-                found[name] = labels
+        except InputError:
+            # Numbers with a fault among them still count, or an id would be the only choice.
+            filled = [cells[at] for _, cells in records if cells[at]]
+            if 2 * sum(map(starts_as_number, filled)) > len(filled):
+                found[name] = False
+            continue
+        is_split = classes and all(label.casefold() in _SPLITS for label in classes)
+        if len(np.unique(labels[~np.isnan(labels)])) > 1 and not is_split:
+            found[name] = is_binary(labels)
     return found
+
+
+def is_binary(labels: NDArray) -> bool:
+    return bool(np.isin(labels[~np.isnan(labels)], (0, 1)).all())
 
 
 def _read_split(sheet: Sheet, row: int, cells: Sequence[str], at: int) -> str:

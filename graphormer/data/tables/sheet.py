@@ -35,10 +35,11 @@ class Sheet:
         matches = _named(self.header, name)
         if not matches and (number := _NUMBERED.fullmatch(name)):
             matches = [at for at in [int(number[1]) - 1] if at < len(self.header)]
-        if len(matches) != 1:
+        if len(matches) > 1:
+            raise _repeated(self.path, name)
+        if not matches:
             raise InputError(
-                f"{self.path} has {'more than one' if matches else 'no'} column {quote(name)}. "
-                f"Its columns are {names_of(self.header)}"
+                f"{self.path} has no column {quote(name)}. Its columns are {names_of(self.header)}"
             )
         return matches[0]
 
@@ -87,9 +88,11 @@ def _find(path: Path, page: Page, top: list[Record], column: str) -> tuple[str, 
         return None
     start, smiles_at = layout
     names = rows[start] if start >= 0 else []
-    # A separator at the end of every line makes no column.
-    filled = [max(at + 1 for at, cell in enumerate(row) if cell) for row in rows[max(start, 0) :]]
-    width = max(filled[0], min(median_low(filled), len(names))) if names else max(filled)
+    # A separator at the end of every line makes no column, but a remark after it does.
+    fitting = [row for row in rows[max(start, 0) :] if len(row) <= len(names) or not names]
+    width = max(at + 1 for row in fitting for at, cell in enumerate(row) if cell)
+    if not page.separator:
+        width = max(width, len(names))
     header = [_cell(names, at) or f"column_{at + 1}" for at in range(width)]
     records = chain(top[start + 1 :], page.records)
     return page.name, Sheet(path, header, smiles_at, records, page.separator)
@@ -98,7 +101,7 @@ def _find(path: Path, page: Page, top: list[Record], column: str) -> tuple[str, 
 def _as_asked(path: Path, rows: list[list[str]], column: str) -> _Layout | None:
     for start, row in enumerate([] if column.isdecimal() else rows):
         if len(matches := _named(row, column)) > 1:
-            raise InputError(f"{path} has more than one column {quote(column)}. Rename one")
+            raise _repeated(path, column)
         if matches:
             return start, matches[0]
     number = _NUMBERED.fullmatch(column)
@@ -106,20 +109,30 @@ def _as_asked(path: Path, rows: list[list[str]], column: str) -> _Layout | None:
 
 
 def _by_name(path: Path, rows: list[list[str]]) -> _Layout | None:
-    """``Smiles``, ``canonical_smiles`` and the like. A title can have the word too, but it fills
-    few of its row's cells."""
-    usual = median_low(sum(map(bool, row)) for row in rows)
-    for start, row in enumerate(rows):
-        named = [at for at, cell in enumerate(row) if "smiles" in cell.casefold()]
-        matches = _named(row, "smiles") or named
-        if not matches or 2 * sum(map(bool, row)) <= usual:
+    """``Smiles``, or else ``canonical_smiles`` and the like."""
+    full = _full_rows(rows)
+    exact = ((start, _named(row, "smiles")) for start, row in full.items())
+    loose = (
+        (start, [at for at, cell in enumerate(row) if "smiles" in cell.casefold()])
+        for start, row in full.items()
+    )
+    for start, matches in chain(exact, loose):
+        if not matches:
             continue
-        if any(_LIKE_SMILES.fullmatch(_cell(above, matches[0])) for above in rows[:start]):
+        places = [n for n, row in full.items() if _LIKE_SMILES.fullmatch(_cell(row, matches[0]))]
+        if places and places[0] < start:
             return None  # this is a remark among the molecules, not a header
         if len(matches) > 1:
-            raise _ambiguous(path, [row[at] for at in matches])
-        return start, matches[0]
+            raise _ambiguous(path, [rows[start][at] for at in matches])
+        if places or not rows[start][0].startswith("#"):  # or it is a comment
+            return start, matches[0]
     return None
+
+
+def _full_rows(rows: list[list[str]]) -> dict[int, list[str]]:
+    """All but titles and the like, which fill few of their cells."""
+    usual = median_low(sum(map(bool, row)) for row in rows)
+    return {n: row for n, row in enumerate(rows) if 2 * sum(map(bool, row)) > usual}
 
 
 def _by_contents(path: Path, rows: list[list[str]]) -> _Layout | None:
@@ -139,20 +152,24 @@ def _by_contents(path: Path, rows: list[list[str]]) -> _Layout | None:
 
 
 def _above_molecules(rows: list[list[str]], at: int) -> _Layout | None:
-    """The header is the last row of words above the first molecule."""
-    starts = (n for n, row in enumerate(rows) if _LIKE_SMILES.fullmatch(_cell(row, at)))
+    """The header is the first full row of words above the molecules. A later one is a bad row."""
+    full = _full_rows(rows)
+    starts = (n for n, row in full.items() if _LIKE_SMILES.fullmatch(_cell(row, at)))
     if (first := next(starts, None)) is None:
         return None
-    headers = [
-        n
-        for n, row in enumerate(rows[:first])
-        if _cell(row, at) and len(row) >= len(rows[first]) and not any(map(is_number, row))
-    ]
-    return max(headers, default=-1), at
+    for n, row in full.items():
+        is_words = not any(map(is_number, row))
+        if n < first and is_words and _cell(row, at) and len(row) >= len(rows[first]):
+            return n, at
+    return -1, at
 
 
 def _ambiguous(path: Path, columns: Sequence[str]) -> InputError:
     return InputError(f"{path} has SMILES in {names_of(columns)}. Choose with --smiles-column")
+
+
+def _repeated(path: Path, column: str) -> InputError:
+    return InputError(f"{path} has more than one column {quote(column)}. Rename one")
 
 
 def _named(header: Sequence[str], name: str) -> list[int]:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ from graphormer.data.tables.formats import format_of
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_COULD_SPLIT = re.compile(r"[,;\t\r]")  # a spreadsheet may split at any, and so start a formula
 
 
 @contextmanager
@@ -29,8 +31,14 @@ def writing_table(path: Path | None) -> Iterator[Callable[[Iterable[str]], objec
             file = io.TextIOWrapper(file, "utf-8", newline="")
             stack.callback(file.detach)
         separator = "\t" if path and format_of(path) == ".tsv" else ","
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        yield lambda cells: writer.writerow(map(_as_text, cells))
+        plain = csv.writer(file, delimiter=separator, lineterminator="\n")
+        quoted = csv.writer(file, plain.dialect, quoting=csv.QUOTE_ALL)
+
+        def write(cells: Iterable[str]) -> None:
+            cells = [*map(_as_text, cells)]
+            (quoted if _COULD_SPLIT.search("".join(cells)) else plain).writerow(cells)
+
+        yield write
 
 
 def _as_text(cell: str) -> str:

@@ -1,0 +1,35 @@
+"""What the user should know of a file that can be trained on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphormer.data.store import Store
+from graphormer.data.tables.labelled import Table
+from graphormer.targets import TargetKind
+
+
+def notes_on_labels(table: Table, kind: TargetKind) -> Iterator[str]:
+    values = np.unique(table.labels[~np.isnan(table.labels)])
+    if kind == "regression" and len(values) <= 10 and np.array_equal(values, range(len(values))):
+        yield f"The labels are 0 to {len(values) - 1}. If those are classes, add --kind multiclass."
+    if unlabelled := np.isnan(table.labels).all(1).sum():
+        yield f"Rows without a label or a SMILES, left out: {unlabelled:,}."
+    yield from table.notes
+
+
+def notes_on_molecules(store: Store) -> Iterator[str]:
+    if store.skipped:
+        yield f"Unusable molecules, left out: {len(store.skipped):,}, first {store.skipped[0]}."
+    identities = [*store.graphs.identities()]
+    places: dict[bytes, dict[str, int]] = defaultdict(dict)
+    for split, rows in store.splits.items():
+        for row in rows:
+            places[identities[row]].setdefault(split, store.row_numbers[row])
+    if straddling := [splits for splits in places.values() if len(splits) > 1]:
+        first = " and ".join(f"row {row} ({split})" for split, row in straddling[0].items())
+        yield (
+            f"Molecules that are in more than one split: {len(straddling):,}, first {first}. They "
+            "make the scores too good; a scaffold split keeps duplicates together."
+        )
