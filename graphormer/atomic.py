@@ -1,5 +1,7 @@
 """Making a folder or a file so that it is never seen half made."""
 
+import fcntl
+import glob
 import json
 import os
 import shutil
@@ -45,16 +47,32 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _clear_abandoned(path)
         with partial.open("wb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+            partial.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _clear_abandoned(path: Path) -> None:
+    """What killed writers left. A live one holds a lock on its file."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(OSError), partial.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            partial.unlink()
+
+
+def flush_to_disk(path: Path) -> None:
+    """So that a power cut cannot leave the file hollow."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def write_json(path: Path, value: object) -> None:

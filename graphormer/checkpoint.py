@@ -5,7 +5,6 @@ under ``"task_state"``. Those two are all that is needed to rebuild it.
 """
 
 import argparse
-import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -23,10 +22,14 @@ from graphormer.fingerprints.blend import Blend
 from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
 from graphormer.nn.model import Baseline, Graphormer, Network
 from graphormer.targets import Targets
+from graphormer.torch_files import DAMAGE, load_data_only
 
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "graphormer"
 BLEND_KEY = "blend"
+
+_TABLE_SIZES = ("_rows", "_numbers", "_matrices", "_dim")
+_HARMLESS_WEIGHTS = 2**24  # a table that is switched off has a size, but is not stored
 
 # fairseq saves the flags of its older optimisers and schedules as a Namespace, and then cannot
 # itself resume or validate unless that class is allowed. It holds data only.
@@ -71,20 +74,36 @@ def description_of(state: dict[str, Any]) -> tuple[NetworkConfig, Targets]:
 def load_checkpoint(path: str | Path) -> Network:
     """The model in a checkpoint, on the CPU and in evaluation mode. No code in the file is run."""
     with reading(path) as state:
-        config, targets = description_of(state)
-        model = build_network(config, targets, state["model"])
-        if saved := (state.get("task_state") or {}).get(BLEND_KEY):
-            model.blend = Blend.from_state(saved, targets)
+        return build_from(state)
+
+
+def build_from(state: dict[str, Any]) -> Network:
+    config, targets = description_of(state)
+    model = build_network(config, targets, state["model"])
+    if saved := (state.get("task_state") or {}).get(BLEND_KEY):
+        model.blend = Blend.from_state(saved, targets)
     return model
 
 
 def build_network(config: NetworkConfig, targets: Targets, weights: dict[str, Tensor]) -> Network:
+    _check_size(config, targets, weights)
     network: Any = Baseline if isinstance(config, BaselineConfig) else Graphormer
     model = network(config, targets)
     if microsoft.has_their_names(weights):
         weights = microsoft.translate_weights(weights, like=model.state_dict())
     model.load_state_dict(weights)
     return model.eval()
+
+
+def _check_size(config: NetworkConfig, targets: Targets, weights: dict[str, Tensor]) -> None:
+    """Before it is built: a small file could describe a network that takes all the memory."""
+    width = config.encoder_embed_dim
+    layers = config.encoder_layers * max(width, vars(config).get("encoder_ffn_embed_dim", 0))
+    tables = [size for name, size in vars(config).items() if name.endswith(_TABLE_SIZES)]
+    stored = sum(tensor.untyped_storage().nbytes() for tensor in weights.values())
+    too_wide = width * max(layers, targets.outputs, *tables) > max(stored, _HARMLESS_WEIGHTS)
+    if too_wide or config.encoder_layers > len(weights):
+        raise InputError("it describes a larger network than it holds")
 
 
 def save_with_blend(source: Path, blend: Blend, data: DataFlags, path: Path) -> None:
@@ -100,10 +119,9 @@ def save_with_blend(source: Path, blend: Blend, data: DataFlags, path: Path) -> 
 @contextmanager
 def reading(path: str | Path) -> Iterator[dict[str, Any]]:
     """A checkpoint's contents. Whatever is wrong with them becomes an error that names the file."""
-    damage = (pickle.UnpicklingError, AttributeError, LookupError, OSError, RuntimeError, TypeError)
     try:
-        yield torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        yield load_data_only(path)
     except (InputError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from None
-    except damage as error:
+    except DAMAGE as error:
         raise InputError(f"cannot load {path}: it is damaged, or not a checkpoint") from error

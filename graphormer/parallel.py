@@ -8,6 +8,8 @@ from typing import TypeVar
 import joblib
 from joblib.externals import loky
 
+from graphormer.errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -28,10 +30,13 @@ def map_in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> It
         yield from map(work, chain(first, items))
         return
     workers = loky.get_reusable_executor(len(first), env={"OMP_NUM_THREADS": "1"})
-    pending = deque(workers.submit(work, item) for item in first)
-    for item in items:
-        pending.append(workers.submit(work, item))
-        if len(pending) > 2 * cores:
+    try:
+        pending = deque(workers.submit(work, item) for item in first)
+        for item in items:
+            pending.append(workers.submit(work, item))
+            if len(pending) > 2 * cores:
+                yield pending.popleft().result()
+        while pending:
             yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    except loky.BrokenProcessPool:
+        raise InputError("a worker was killed, perhaps for want of memory. Run again") from None

@@ -50,9 +50,15 @@ train() {
   [[ ${best[1]} =~ ^(loss|mae|rmse)$ ]] || best+=(--maximize-best-checkpoint-metric)
 
   [[ " $* " == *" --cpu "* ]] || gpus=$(python -c "$count_gpus")
-  ranks=$(flag_value --distributed-world-size $((gpus ? gpus : 1)) "$@")
+  ranks=$((gpus ? gpus : 1))
+  [[ -z ${LOCAL_RANK-} ]] || ranks=$WORLD_SIZE # set by torchrun
+  ranks=$(flag_value --distributed-world-size "$ranks" "$@")
   device=(--distributed-world-size "$ranks" --ddp-backend legacy_ddp --batch-size $((batch / ranks)))
-  ((gpus)) || device+=(--cpu)
+  ((gpus)) || device+=(--cpu --distributed-backend gloo)
+  if [[ ${LOCAL_RANK-} ]]; then # fairseq reads these itself, but only where there are GPUs
+    device+=(--distributed-init-method env:// --distributed-no-spawn)
+    device+=(--distributed-rank "$RANK" --device-id "$LOCAL_RANK")
+  fi
 
   # The fast step, unless fairseq's own mixed precision or another optimiser is asked for.
   [[ " $* " =~ \ --((memory-efficient-)?fp16|amp)\  ]] && optimizer=adam

@@ -7,6 +7,7 @@ from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from omegaconf import II
 
 from graphormer.data.flags import DataFlags
+from graphormer.data.planning import MAX_PAIRS
 from graphormer.flags import option
 from graphormer.ops.backend import BACKENDS
 
@@ -23,6 +24,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
         None, "classes of a multiclass task (default: from the labels), or else the number of tasks"
     )
 
+    max_pairs: int = option(MAX_PAIRS, "a batch's budget of token pairs, which bounds its memory")
     train_epoch_shuffle: bool = option(False, "for Microsoft's command lines: always so")
 
     pretrained_model_name: str = option("", "a checkpoint whose weights to start from")
@@ -59,5 +61,6 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
     continue_once: Optional[str] = II("checkpoint.continue_once")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
     reset_optimizer: bool = II("checkpoint.reset_optimizer")
+    patience: int = II("checkpoint.patience")
     best_checkpoint_metric: str = II("checkpoint.best_checkpoint_metric")
     maximize_best_checkpoint_metric: bool = II("checkpoint.maximize_best_checkpoint_metric")

@@ -8,9 +8,10 @@ from fairseq.data import FairseqDataset
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphormer.data.batch import Batch, Needs, pack, plan_batches
+from graphormer.data.batch import Batch, Needs, pack
 from graphormer.data.bundle import Layout, bundle
 from graphormer.data.capacity import Capacity, fill, plan_capacities
+from graphormer.data.planning import MAX_PAIRS, Limits, plan_batches, share_out
 from graphormer.data.store import Store
 
 
@@ -20,9 +21,13 @@ class GraphDataset(FairseqDataset):
     # By default fairseq would keep the first epoch's batches, and shuffle only their order.
     can_reuse_epoch_itr_across_epochs = False
 
-    def __init__(self, store: Store, rows: NDArray[np.int64], needs: Needs) -> None:
+    def __init__(
+        self, store: Store, rows: NDArray[np.int64], needs: Needs, max_pairs: int = MAX_PAIRS
+    ) -> None:
         super().__init__()
         self.store, self.rows, self.needs = store, rows, needs
+        self.max_pairs = max_pairs
+        self.ranks = 1  # that share the batches
         self.sizes = store.graphs.node_counts(rows) + 1  # tokens, with the virtual node
         self.capacities: list[Capacity] = []  # each batch is filled up to the first that holds it
 
@@ -57,13 +62,15 @@ class GraphDataset(FairseqDataset):
         graphs = self.store.graphs
         listings = self.needs.edges * (1 if graphs.directed else 2)
         edges = listings * graphs.edge_counts(self.rows)
-        self.capacities = plan_capacities(self.sizes, edges, max_graphs, max_tokens)
+        limits = Limits(max_graphs, max_tokens, self.max_pairs)
+        self.capacities = plan_capacities(self.sizes, edges, limits)
 
     def trials(self, max_graphs: int | None, max_tokens: int | None) -> list[tuple[Tensor, Layout]]:
         """A typical batch for the fast step to check itself on, once for each capacity."""
         most = min(len(self), max_graphs or max_tokens or len(self))
         drawn = np.random.default_rng(0).choice(len(self), most, replace=False)
-        drawn = drawn[plan_batches(self.sizes[drawn], max_graphs, max_tokens)[0]]
+        limits = Limits(max_graphs, max_tokens, self.max_pairs)
+        drawn = drawn[plan_batches(self.sizes[drawn], limits)[0]]
         rows = self.rows[drawn[np.argsort(self.sizes[drawn], kind="stable")]]
         batch, labels = self._pack(rows)
         while not all(capacity.holds(batch) for capacity in self.capacities):
@@ -92,6 +99,6 @@ class GraphDataset(FairseqDataset):
         required_batch_size_multiple: int = 1,
     ) -> list[NDArray[np.int64]]:
         """Count real tokens against ``max_tokens``; fairseq's own method counts padded ones."""
-        return [
-            indices[run] for run in plan_batches(self.sizes[indices], max_sentences, max_tokens)
-        ]
+        limits = Limits(max_sentences, max_tokens, self.max_pairs)
+        batches = [indices[run] for run in plan_batches(self.sizes[indices], limits)]
+        return [*share_out(batches, self.sizes, limits, self.ranks)] if self.ranks > 1 else batches

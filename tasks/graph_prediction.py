@@ -2,7 +2,9 @@
 
 import logging
 import sys
+from argparse import ArgumentParser
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -33,8 +35,12 @@ from .config import GraphPredictionConfig
 from .dataset import GraphDataset
 from .fast_step import DTYPES, build_step, check_flags, drop_fp16_without_a_gpu, uses_cuda_graphs
 from .origin import check_restorable, origin_of
+from .ranks import first_rank_first
+from .resuming import EARLY_STOPPING_KEY, early_stopping
+from .saving import check_room, finish_interrupted_save, flush_checkpoints
 from .scoring import SplitScorer
 from .starting_point import load_pretrained, with_loaded_scale
+from .vetting import vetted
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +71,13 @@ class GraphPredictionTask(FairseqTask):
         self._step: Step | None = None
         set_backend(str(cfg.attention_backend))
 
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        for action in parser._actions:
+            if action.dest == "path":
+                action.type = vetted
+
     @cached_property
     def store(self) -> Store:
         return open_data(self._data_flags)
@@ -73,6 +86,7 @@ class GraphPredictionTask(FairseqTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         if self.from_checkpoint:
             self._take_up_checkpoint(cfg)
+            first_rank_first(lambda: self.store)
             dtype = DTYPES.get(str(self.cfg.precision), torch.float32)
             return super().build_model(cfg, from_checkpoint).to(dtype)
         drop_fp16_without_a_gpu(self.cfg)
@@ -81,6 +95,8 @@ class GraphPredictionTask(FairseqTask):
             logger.warning("FLAG is off, because it needs --task graph_prediction_with_flag")
         kind = _checked_criterion(self.cfg).target_kind
         self.pretrained = load_pretrained(self.cfg)
+        first_rank_first(lambda: self.store)
+        first_rank_first(lambda: finish_interrupted_save(Path(self.cfg.save_dir)))
         rows = split_rows(self.store, self.cfg.train_subset)
         targets = infer_targets(self.store, rows, kind, self.cfg.num_classes)
         self.targets = with_loaded_scale(targets, self.cfg, self.pretrained)
@@ -117,7 +133,7 @@ class GraphPredictionTask(FairseqTask):
         picks_best = not self.from_checkpoint and split == self.cfg.valid_subset.split(",")[0]
         best_metric = self.cfg.best_checkpoint_metric if picks_best else None
         check_split(self.store.labels[rows], split, self.targets, best_metric)
-        dataset = GraphDataset(self.store, rows, self.network_config.needs)
+        dataset = GraphDataset(self.store, rows, self.network_config.needs, self.cfg.max_pairs)
         if (
             not self.from_checkpoint
             and split == self.cfg.train_subset
@@ -127,10 +143,12 @@ class GraphPredictionTask(FairseqTask):
         self.datasets[split] = dataset
 
     @exit_on_input_error()
-    def get_batch_iterator(self, *args: Any, **kwargs: Any) -> Any:
+    def get_batch_iterator(self, dataset: GraphDataset, **options: Any) -> Any:
         """Ignore ``--num-workers``. fairseq's prefetching thread packs without the GIL, in less
         time than it would take to receive the batch from another process."""
-        return super().get_batch_iterator(*args, **kwargs | {"num_workers": 0})
+        dataset.ranks = options.get("num_shards", 1)
+        ours = {"num_workers": 0, "grouped_shuffling": True}  # keeps an update's batches together
+        return super().get_batch_iterator(dataset, **options | ours)
 
     @exit_on_input_error()
     def train_step(
@@ -173,10 +191,20 @@ class GraphPredictionTask(FairseqTask):
     def post_validate(self, *_: Any) -> None:
         self._scorer.forget()
 
+    @exit_on_input_error()
+    def get_checkpoint_dict(self) -> dict[str, Any]:
+        """fairseq asks for this just before it saves."""
+        check_room(Path(self.cfg.save_dir), self._model)
+        return {}
+
+    def post_save(self, *_: Any) -> None:
+        flush_checkpoints(Path(self.cfg.save_dir))
+
     def state_dict(self) -> dict[str, Any]:
         return {
             DESCRIPTION_KEY: describe(self.network_config, self.targets),
             ORIGIN_KEY: self._origin,
+            EARLY_STOPPING_KEY: dict(early_stopping()),
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:

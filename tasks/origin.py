@@ -1,9 +1,7 @@
 """What a run started from. Checkpoints record it, so that runs and splits are not confused."""
 
-import logging
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any
 
 from graphormer import microsoft
 from graphormer.checkpoint import description_of, reading
@@ -15,10 +13,10 @@ from graphormer.nn.model import Network
 from graphormer.provenance import ORIGIN_KEY, TRAINING_DATA, data_digest
 from graphormer.step.adversarial import Flag
 
-from .config import OLD_OPTIMIZER, GraphPredictionConfig
+from .config import GraphPredictionConfig
+from .resuming import resume
 from .starting_point import last_checkpoint, pretrained_path, restored_checkpoint
-
-logger = logging.getLogger(__name__)
+from .vetting import check_settings
 
 
 def origin_of(cfg: GraphPredictionConfig, store: Store, flag: Flag | None) -> dict[str, str]:
@@ -36,12 +34,14 @@ def check_restorable(cfg: GraphPredictionConfig, model: Network, origin: dict[st
     """fairseq would go on from any checkpoint whose weights fit, and then overwrite it."""
     if not (path := restored_checkpoint(cfg)):
         return
+    # Or rank 0 would send it to the others as a pickle, which torch rightly refuses to read.
+    cfg._get_root().checkpoint.load_checkpoint_on_all_dp_ranks = True
     with reading(path) as state:
         config, targets = description_of(state)
         is_microsofts = microsoft.has_their_names(state["model"])
         resumes = path == last_checkpoint(cfg) and not is_microsofts
         saved_origin = state["task_state"][ORIGIN_KEY] if resumes else origin
-        saved_cfg, updates = state["cfg"], state["optimizer_history"][-1]["num_updates"]
+        check_settings(state)
     if is_microsofts and not (cfg.reset_optimizer or path == Path(cfg.finetune_from_model or "")):
         raise InputError(
             f"{path} is from Microsoft's code, whose optimiser cannot be resumed. To go on from "
@@ -59,21 +59,4 @@ def check_restorable(cfg: GraphPredictionConfig, model: Network, origin: dict[st
             "To start from that checkpoint, use --pretrained-model-name and another --save-dir"
         )
     if resumes and not cfg.reset_optimizer:
-        _check_schedule(cfg, path, saved_cfg, updates)
-
-
-def _check_schedule(cfg: GraphPredictionConfig, path: Path, saved: Any, updates: int) -> None:
-    optimizer = saved["optimizer"]
-    name = optimizer["_name"] if isinstance(optimizer, dict) else optimizer._name
-    if (name if isinstance(optimizer, dict) else OLD_OPTIMIZER) != cfg.optimizer_name:
-        raise InputError(
-            f"{path} was trained with --optimizer {name}. Give that to go on, or "
-            "--reset-optimizer to keep only its weights, or choose another --save-dir"
-        )
-    if 0 < cfg.max_update <= updates:
-        logger.warning(
-            "%s has already made its %d updates, so other flags will change nothing. "
-            "For a new run, choose another --save-dir",
-            path,
-            updates,
-        )
+        resume(cfg, path)

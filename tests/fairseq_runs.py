@@ -64,8 +64,7 @@ def run(command, *ranks, status=0, gpu=False, prepare=None):
             process.join(timeout=400)
             process.kill()
         runs = [Run(p.exitcode, log.read_text()) for p, log in zip(processes, logs, strict=True)]
-    for result in runs:
-        assert result.status == status, result.log[-4000:]
+    assert {result.status for result in runs} == {status}, "\n".join(r.log[-3000:] for r in runs)
     return runs[0]
 
 
@@ -75,5 +74,7 @@ def _main(command, arguments, log, prepare):
         os.dup2(file.fileno(), 2)
     if prepare:
         prepare()
+    if "graphormer" in sys.modules:
+        import_module("graphormer.models")
     sys.argv = [f"fairseq-{command}", *arguments]
     import_module(f"fairseq_cli.{command}").cli_main()

@@ -6,9 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphormer.data.batch import Needs, pack, plan_batches
+from graphormer.data.batch import Needs, pack
 from graphormer.data.bundle import bundle, unbundle
 from graphormer.data.capacity import Capacity, fill, plan_capacities
+from graphormer.data.planning import Limits, plan_batches
 
 from .helpers import SWITCHES, graphs_from, random_digraph, tiny_model
 
@@ -25,14 +26,18 @@ def labelled(rows, needs=EVERYTHING):
 def needs(tokens, max_graphs, max_tokens):
     """What each batch of three epochs needs, as rows of graphs, tokens, pairs and edges."""
     orders = [np.random.default_rng(epoch).permutation(tokens) for epoch in (1, 2, 3)]
-    runs = [order[run] for order in orders for run in plan_batches(order, max_graphs, max_tokens)]
+    runs = [
+        order[run]
+        for order in orders
+        for run in plan_batches(order, Limits(max_graphs, max_tokens))
+    ]
     return np.array([(len(run), run.sum() + 1, (run**2).sum(), 2 * run.sum()) for run in runs])
 
 
 @pytest.mark.parametrize("limits", [(128, None), (1024, None), (None, 4096), (128, 3500)], ids=str)
 def test_a_few_capacities_hold_every_batch_and_waste_little(limits):
     capacities, needed = (
-        np.array(plan_capacities(DRUG_LIKE, 2 * DRUG_LIKE, *limits)),
+        np.array(plan_capacities(DRUG_LIKE, 2 * DRUG_LIKE, Limits(*limits))),
         needs(DRUG_LIKE, *limits),
     )
     fits = (needed[:, None] <= capacities).all(2)
@@ -47,7 +52,9 @@ def test_a_few_capacities_hold_every_batch_and_waste_little(limits):
     max_tokens=st.none() | st.integers(60, 500),
 )
 def test_any_small_set_gets_capacities_that_hold_its_batches(tokens, max_graphs, max_tokens):
-    capacities = plan_capacities(np.array(tokens), 2 * np.array(tokens), max_graphs, max_tokens)
+    capacities = plan_capacities(
+        np.array(tokens), 2 * np.array(tokens), Limits(max_graphs, max_tokens)
+    )
     assert capacities == sorted(set(capacities))
     assert all(capacity.tokens % 8 == 0 for capacity in capacities)
     assert (needs(np.array(tokens), max_graphs, max_tokens) <= capacities[-1]).all()

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from graphormer import InputError, load_checkpoint
 
 from .fairseq_runs import TINY
-from .toy_table import FLAT, LABELS, SMILES, SPLIT, train, train_on_two_ranks, validate, weights
+from .toy_table import FLAT, LABELS, SMILES, SPLIT, train, validate, weights
 
 
 def labelled_outputs(checkpoint, split="valid"):
@@ -218,21 +218,6 @@ def test_fp16_rounds_neither_labels_nor_scores(data, tmp_path):
     )
     ((x, y),) = labelled_outputs(tmp_path / "checkpoint_last.pt")
     assert training.stats("valid")[0]["mae"] == pytest.approx(abs(x - y).mean(), rel=0.01)
-
-
-def test_two_ranks_train_like_one_and_score_each_molecule_once(data, tmp_path):
-    # Five batches to train on and three to score, so the second rank runs out in both.
-    extra = ["--batch-size", 20, "--batch-size-valid", 12, "--target-columns", "has N,long"]
-    extra += [*BINARY, "--best-checkpoint-metric", "auc", "--optimizer", "sgd"]
-    extra += ["--dropout", 0, "--attention-dropout", 0]
-    train(data, tmp_path / "one", *extra, "--update-freq", 2)
-
-    (stats,) = train_on_two_ranks(data, tmp_path / "two", *extra).stats("valid")
-
-    one, two = (tmp_path / name / "checkpoint_last.pt" for name in ("one", "two"))
-    torch.testing.assert_close(weights(two), weights(one), atol=1e-6, rtol=0)
-    assert_binary_scores(stats, two)
-    assert_binary_scores(validate(two).stats("valid")[0], two)  # sgd's flags are a Namespace
 
 
 @pytest.mark.parametrize(

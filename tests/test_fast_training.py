@@ -86,11 +86,21 @@ def test_a_resumed_run_ends_like_one_that_never_stopped(data, tmp_path, device):
     assert device == "gpu" or in_training == pytest.approx(in_bf16["mae"], rel=1e-4)
 
 
-def test_two_ranks_and_two_accumulated_batches_make_the_same_updates(data, tmp_path):
-    # Five batches, so the second rank's last is all filler. A large epsilon keeps Adam from
-    # magnifying the rounding in gradients that should be zero, and makes their scale matter.
-    extra = ["--batch-size", 20, "--adam-eps", 1e-2, "--max-epoch", 2, *NO_DROPOUT]
-    train(data, tmp_path / "one", *extra, *FLAT, "--update-freq", 2)
+def test_two_ranks_that_replay_make_the_updates_of_one(data, tmp_path):
+    # One molecule is left over, so the second rank's last batch is all filler. A large epsilon
+    # keeps Adam from magnifying the rounding in gradients that should be zero.
+    extra = [
+        "--train-subset",
+        "valid",
+        "--batch-size",
+        17,
+        "--adam-eps",
+        1e-2,
+        "--max-epoch",
+        2,
+        *NO_DROPOUT,
+    ]
+    train(data, tmp_path / "one", *extra, *FLAT, "--batch-size", 34)
     train_on_two_ranks(data, tmp_path / "two", *extra, *REPLAYED, prepare=tape.install)
     torch.testing.assert_close(last(tmp_path / "two"), last(tmp_path / "one"), atol=1e-6, rtol=0)
 

@@ -143,7 +143,7 @@ def test_the_fast_step_and_fairseqs_make_the_same_updates(data, tmp_path, criter
 def test_passes_without_a_perturbation_add_up_to_one_plain_pass(data, tmp_path, optimizer):
     extra = ["--optimizer", optimizer, "--batch-size", 20, *NO_DROPOUT]
     extra += ["--adam-eps", 1e-2] * (optimizer == "flat_adam")
-    train(data, tmp_path / "plain", *extra, "--update-freq", 2)
+    train(data, tmp_path / "plain", *extra, "--batch-size", 40)
     train_on_two_ranks(
         data, tmp_path / "flag", *extra, *WITH_FLAG, "--flag-step-size", 0, "--flag-mag", 0
     )

@@ -11,7 +11,8 @@ from rdkit import Chem, RDConfig
 
 from graphormer import InputError, parallel
 from graphormer.data import _rdkit_binary, features, molecules
-from graphormer.data.molecules import featurise, featurise_in_parallel
+from graphormer.data.journal import featurise_resumably
+from graphormer.data.molecules import featurise
 
 from .helpers import as_dicts, batch_from_smiles, same_graph
 
@@ -54,9 +55,9 @@ def differing_from_ogb(smiles, graphs):
     return [text for text, graph in pairs if not same_graph(graph, smiles2graph(text))]
 
 
-def test_features_equal_ogbs_in_order_on_all_cores(readable, monkeypatch):
+def test_features_equal_ogbs_in_order_on_all_cores(readable, monkeypatch, tmp_path):
     monkeypatch.setattr(parallel, "CHUNK_SIZE", 300)
-    chunks = list(featurise_in_parallel([*readable[:700], "?", *readable[700:]]))
+    chunks = list(featurise_resumably([*readable[:700], "?", *readable[700:]], tmp_path))
     assert [index for chunk in chunks for index in chunk.rejected] == [700]
     graphs = [graph for chunk in chunks for graph in as_dicts(chunk.graphs)]
     assert differing_from_ogb(readable, graphs) == []

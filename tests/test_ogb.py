@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import stat
 import threading
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -179,3 +181,30 @@ def test_an_interrupted_download_says_so_and_the_next_one_is_whole(tmp_path):
 def test_an_unknown_name_lists_the_known_ones(tmp_path):
     with pytest.raises(InputError, match=r"no data set 'ogbg-ppa'.*pcqm4mv2.*ogbg-molpcba"):
         load(tmp_path, "ogbg-ppa")
+
+
+def test_an_archive_cannot_write_outside_its_folder(tmp_path):
+    write_graph_set(tmp_path / "staged/hiv")
+    with zipfile.ZipFile(serve(tmp_path, "hiv"), "a") as archive:
+        link = zipfile.ZipInfo("hiv/link")
+        link.external_attr = (stat.S_IFLNK | 0o777) << 16
+        archive.writestr(link, str(tmp_path))
+        for name in ("../../escaped", "hiv/../../../escaped", str(tmp_path / "escaped")):
+            archive.writestr(name, "")
+    assert len(load(tmp_path, "ogbg-molhiv").graphs) == 5
+    assert {path.parent.name for path in tmp_path.rglob("escaped")} <= {"ogbg_molhiv"}
+    assert not (tmp_path / "ogbg_molhiv/link").is_symlink()
+
+
+@pytest.mark.parametrize(
+    ("splits", "message"),
+    [
+        ([1, 2], r"split_dict\.pt is damaged"),
+        ({"train": np.array([3])}, "does not fit its split file: .* beyond the 3 graphs"),
+        ({"../../train": np.array([0])}, "is not a name for a split"),
+    ],
+)
+def test_a_split_file_of_another_form_is_refused(tmp_path, splits, message):
+    write_pcqm(tmp_path / "pcqm4m-v2", splits)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, "pcqm4mv2")

@@ -10,8 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphormer import InputError
-from graphormer.data.batch import UNREACHABLE, VIRTUAL, Needs, pack, plan_batches
+from graphormer.data.batch import UNREACHABLE, VIRTUAL, Needs, pack
 
 from .helpers import batch_from_smiles, graphs_from, random_digraph
 from .reference import shortest_paths
@@ -126,24 +125,6 @@ def test_indices_are_checked_before_they_are_used(damage):
 def test_a_row_that_is_not_there(row):
     with pytest.raises(IndexError):
         pack(TRIANGLE, [row], Needs())
-
-
-@given(st.lists(st.integers(2, 30)), st.none() | st.integers(1, 9), st.none() | st.integers(30, 99))
-def test_planned_batches_cover_every_graph_and_are_as_full_as_the_limits_allow(
-    tokens, max_graphs, max_tokens
-):
-    def fits(batch):
-        return len(batch) <= (max_graphs or np.inf) and sum(batch) <= (max_tokens or np.inf)
-
-    batches = [tokens[run] for run in plan_batches(np.array(tokens, int), max_graphs, max_tokens)]
-    assert [count for batch in batches for count in batch] == tokens
-    assert all(batch and fits(batch) for batch in batches)
-    assert not any(fits(batch + following[:1]) for batch, following in pairwise(batches))
-
-
-def test_a_graph_over_max_tokens_is_refused_and_not_dropped():
-    with pytest.raises(InputError, match="at least 41"):
-        plan_batches(np.array([5, 41, 7]), None, 40)
 
 
 def test_a_batch_packed_by_several_threads_is_the_same(monkeypatch):

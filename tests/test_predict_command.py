@@ -56,7 +56,7 @@ def test_every_row_comes_out_in_order_with_its_own_cells(tmp_path, chunk_size, m
         "",
         "the SMILES is empty",
     ]
-    assert "200,000 atoms, over the limit" in found[6]["error"]
+    assert "200,000 characters, over the limit" in found[6]["error"]
     assert "5 of 7 rows could not be used, first row 3" in caplog.text
 
 

@@ -11,6 +11,7 @@ import pytest
 from ogb.utils import smiles2graph
 
 from graphormer import InputError, parallel
+from graphormer.data import journal
 from graphormer.data.file_source import FileSource
 from graphormer.data.prepare import prepare
 from graphormer.data.splits import random_split, scaffold_split
@@ -104,8 +105,39 @@ def test_an_interrupted_preparation_leaves_no_store(source, cache, monkeypatch):
         patched.setattr(StoreWriter, "finish", full_disk)
         with pytest.raises(InputError, match="No space left"):
             prepare(source, cache)
-    assert not [path for path in cache.iterdir() if path.is_dir()]
+    assert not [*cache.glob("[!.]*")]
     assert len(prepare(source, cache).graphs) == 4
+
+
+@pytest.mark.parametrize(("torn", "again"), [(False, 3), (True, 5)])
+def test_an_interrupted_preparation_goes_on_where_it_stopped(
+    source, cache, tmp_path, monkeypatch, torn, again
+):
+    featurised, budget = [], [4]
+
+    def in_this_process(work, chunks):
+        for chunk in chunks:
+            if len(featurised) >= budget[0]:
+                raise KeyboardInterrupt
+            featurised.extend(chunk)
+            yield work(chunk)
+
+    source = replace(source, split_column=None)
+    expected = made_folder(source, tmp_path / "whole")
+    monkeypatch.setattr(parallel, "CHUNK_SIZE", 2)
+    monkeypatch.setattr(journal, "map_in_parallel", in_this_process)
+    with pytest.raises(KeyboardInterrupt):
+        prepare(source, cache)
+    if torn:
+        (last,) = cache.glob("*.journal/2.npz")
+        last.write_bytes(last.read_bytes()[:-40])
+    featurised[:], budget[0] = [], 99
+
+    found, expected = open_store(made_folder(source, cache)), open_store(expected)
+    assert len(featurised) == again
+    assert all(map(same_graph, as_dicts(found.graphs), as_dicts(expected.graphs)))
+    np.testing.assert_equal(vars(found) | {"graphs": 0}, vars(expected) | {"graphs": 0})
+    assert len([*cache.iterdir()]) == 1
 
 
 def made_folder(source, cache):
@@ -163,7 +195,7 @@ def test_the_random_split_is_a_partition_that_follows_its_seed():
 
 
 def test_the_scaffold_split_fills_greedily_by_size_and_then_by_last_first_row():
-    split = scaffold_split("abbcddddde")
+    split = scaffold_split([*"abbcddddde"])
     assert split["train"].tolist() == [1, 2, 4, 5, 6, 7, 8, 9]
     assert (split["valid"].tolist(), split["test"].tolist()) == ([3], [0])
 

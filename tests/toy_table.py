@@ -56,13 +56,17 @@ def train(*arguments, status=0, gpu=False, prepare=None, **options):
     return run("train", flags(*arguments, **options), status=status, gpu=gpu, prepare=prepare)
 
 
-def train_on_two_ranks(*arguments, prepare=None):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        extra = ["--distributed-init-method", f"tcp://127.0.0.1:{free.getsockname()[1]}"]
+        return free.getsockname()[1]
+
+
+def train_on_two_ranks(*arguments, status=0, prepare=None):
+    extra = ["--distributed-init-method", f"tcp://127.0.0.1:{free_port()}"]
     extra += ["--distributed-world-size", 2, "--distributed-no-spawn"]
     extra += ["--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
     ranks = [flags(*arguments, *extra, "--distributed-rank", rank) for rank in (0, 1)]
-    return run("train", *ranks, prepare=prepare)
+    return run("train", *ranks, status=status, prepare=prepare)
 
 
 def validate(checkpoint, *extra, status=0):

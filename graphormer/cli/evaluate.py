@@ -74,7 +74,7 @@ def _read(options: Namespace, targets: Targets) -> Table:
     return table
 
 
-def _training_molecules(model: Predictor, run: RunFolder) -> set[bytes]:
+def _training_molecules(model: Predictor, run: RunFolder) -> set[int]:
     """Only a run's folder knows them."""
     if not run.split.exists():
         return set()

@@ -13,9 +13,8 @@ from graphormer.data._packing import UNREACHABLE, VIRTUAL
 from graphormer.data.gather import list_edges, node_numbers, path_numbers
 from graphormer.data.graphs import MAX_NODES, Graphs, offsets_of
 from graphormer.data.laplacian import eigenvectors
-from graphormer.errors import InputError
 
-__all__ = ["UNREACHABLE", "VIRTUAL", "Batch", "Needs", "pack", "plan_batches"]
+__all__ = ["UNREACHABLE", "VIRTUAL", "Batch", "Needs", "pack"]
 
 _GRAPHS_PER_PIECE = 1024
 
@@ -100,25 +99,3 @@ def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], needs: Needs) -> di
         else np.concatenate([piece[name] for piece in pieces])
         for name in pieces[0]
     }
-
-
-def plan_batches(
-    tokens: NDArray[np.int64], max_graphs: int | None, max_tokens: int | None
-) -> list[slice]:
-    """Cut graphs of ``tokens`` tokens each into the longest runs within the limits."""
-    if max_graphs is not None and max_graphs < 1:
-        raise InputError("--batch-size must be at least 1")
-    if max_tokens is not None and tokens.max(initial=0) > max_tokens:
-        raise InputError(
-            f"--max-tokens {max_tokens} cannot hold the largest graph; "
-            f"raise it to at least {tokens.max()}"
-        )
-    offsets = offsets_of(tokens)
-    batches, start = [], 0
-    while start < len(tokens):
-        stop = min(start + (max_graphs or len(tokens)), len(tokens))
-        if max_tokens is not None:
-            stop = min(stop, int(offsets.searchsorted(offsets[start] + max_tokens, "right")) - 1)
-        batches.append(slice(start, stop))
-        start = stop
-    return batches

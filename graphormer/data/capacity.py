@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from graphormer.data.batch import Batch, plan_batches
+from graphormer.data.batch import Batch
+from graphormer.data.planning import Limits, plan_batches
 
 # How many deviations above the mean batch each capacity's graphs, tokens, pairs and edges lie.
 # Tokens are tightest, because a filler token costs as much as a real one; the others cost little.
@@ -32,25 +33,25 @@ class Capacity(NamedTuple):
 
 
 def plan_capacities(
-    tokens: NDArray[np.int64],
-    edges: NDArray[np.int64],
-    max_graphs: int | None,
-    max_tokens: int | None,
+    tokens: NDArray[np.int64], edges: NDArray[np.int64], limits: Limits
 ) -> list[Capacity]:
     """A few capacities, smallest first, for random batches of graphs with these counts.
 
     A batch can outgrow the last, but that is very unlikely.
     """
-    most_graphs = min(max_graphs or len(tokens), len(tokens))
-    most_tokens = int(min(max_tokens or tokens.sum(), tokens.sum()))
-    typical_graphs = min(most_graphs, most_tokens / tokens.mean())
+    most_graphs = min(limits.graphs or len(tokens), len(tokens))
+    most_tokens = int(min(limits.tokens or tokens.sum(), tokens.sum()))
+    most_pairs = min(max(limits.pairs, int(tokens.max()) ** 2), int(tokens @ tokens))
+    typical_graphs = min(most_graphs, most_tokens / tokens.mean(), most_pairs / (tokens**2).mean())
     counts = np.stack([np.ones_like(tokens), tokens, tokens**2, edges], axis=1)
     drawn = np.random.default_rng(0).choice(counts, int(_TRIAL_BATCHES * typical_graphs))
-    runs = plan_batches(drawn[:, 1], most_graphs, most_tokens)[:-1]
+    runs = plan_batches(drawn[:, 1], Limits(most_graphs, most_tokens, most_pairs))[:-1]
     totals = np.array([drawn[run].sum(0) for run in runs])
     levels = totals.mean(0) + np.array(_DEVIATIONS) * totals.std(0)
     levels[-1] += counts.max(0)  # a rare giant may not have been drawn
-    levels = np.minimum(levels, (most_graphs, most_tokens, *counts.sum(0)[2:])).astype(np.int64)
+    levels = np.minimum(levels, (most_graphs, most_tokens, most_pairs, int(edges.sum()))).astype(
+        np.int64
+    )
     levels[:, 1] += _TOKEN_MULTIPLE - levels[:, 1] % _TOKEN_MULTIPLE
     return [Capacity(*level) for level in np.unique(levels, axis=0).tolist()]
 

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import urllib.request
 import zipfile
+import zlib
 from pathlib import Path
 
 from tqdm import tqdm
@@ -28,10 +29,10 @@ def download_folder(url: str, inner_folder: str, path: Path) -> None:
                 archive = Path(scratch, "archive.zip")
                 _fetch(url, archive)
                 with zipfile.ZipFile(archive) as members:
-                    members.extractall(scratch)
+                    members.extractall(scratch)  # which drops "..", and makes no links
                 for entry in Path(scratch, inner_folder).iterdir():
                     entry.rename(folder / entry.name)
-        except (OSError, http.client.HTTPException, zipfile.BadZipFile) as error:
+        except (OSError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(
                 f"{path} does not exist, and downloading {url} failed: {error}. "
                 "Try again, or unpack the archive there yourself, or check --data-dir"

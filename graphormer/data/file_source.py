@@ -1,11 +1,12 @@
 """The user's own table of SMILES and labels."""
 
-from dataclasses import asdict, dataclass
+from array import array
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from graphormer.data.graphs import MAX_NODES
+from graphormer.data.graphs import MAX_NODES, short_digest
 from graphormer.data.splits import named_split, random_split, scaffold_split
 from graphormer.data.store import Store, StoreWriter
 from graphormer.data.tables.labelled import Table, read_table
@@ -26,6 +27,7 @@ class FileSource:
     skip_censored: bool = False
     skip_unlabelled: bool = False
     canonical: bool = True
+    table: Table | None = field(default=None, compare=False, repr=False)  # if it has been read
 
     @property
     def name(self) -> str:
@@ -35,34 +37,35 @@ class FileSource:
         return [self.path]
 
     def options(self) -> dict[str, object]:
-        return {name: value for name, value in asdict(self).items() if name != "path"}
+        return {name: value for name, value in vars(self).items() if name not in ("path", "table")}
 
     def read(self) -> Table:
         columns = self.smiles_column, self.target_columns, self.split_column
-        return read_table(self.path, *columns, skip_censored=self.skip_censored)
+        return self.table or read_table(self.path, *columns, skip_censored=self.skip_censored)
 
     def smiles(self, store: Store) -> list[str]:
         table = self.read()
         return [table.smiles[at] for at in table.row_numbers.searchsorted(store.row_numbers)]
 
     def write(self, writer: StoreWriter) -> None:
-        from graphormer.data.molecules import featurise_in_parallel  # imports RDKit
+        from graphormer.data.journal import featurise_resumably  # imports RDKit
 
         table = self.read()
         rows = np.flatnonzero(~(self.skip_unlabelled & np.isnan(table.labels).all(1)))
         if not len(rows):
             raise InputError(f"{self.path}: no row has a label")
         by_scaffold = self.split_column is None and self.split_method == "scaffold"
-        rejected, scaffolds = {}, []
-        for chunk in featurise_in_parallel(
+        rejected, scaffolds = {}, array("q")
+        for chunk in featurise_resumably(
             [table.smiles[row] for row in rows],
+            writer.journal,
             canonical=self.canonical,
             max_nodes=self.max_nodes,
             scaffolds=by_scaffold,
         ):
             writer.add(chunk.graphs)
             rejected.update(chunk.rejected)
-            scaffolds += chunk.scaffolds
+            scaffolds.extend(short_digest(scaffold.encode()) for scaffold in chunk.scaffolds)
 
         skipped = [f"row {table.row_numbers[rows[at]]}: {why}" for at, why in rejected.items()]
         kept = np.delete(rows, list(rejected))

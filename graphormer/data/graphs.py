@@ -88,14 +88,19 @@ class Graphs:
     def edge_counts(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.edge_offsets[rows + 1] - self.edge_offsets[rows]
 
-    def identities(self) -> Iterator[bytes]:
+    def identities(self) -> Iterator[int]:
         """A digest of each graph. With canonical atoms, it is the same for the same molecule."""
         for nodes, edges in zip(
             pairwise(self.node_offsets), pairwise(self.edge_offsets), strict=True
         ):
             ends, kinds = self.edges[slice(*edges)], self.edge_kinds[slice(*edges)]
             parts = self.node_features[slice(*nodes)], ends, self.kind_features[kinds]
-            yield blake2b(b"".join(part.tobytes() for part in parts), digest_size=16).digest()
+            yield short_digest(b"".join(part.tobytes() for part in parts))
+
+
+def short_digest(contents: bytes) -> int:
+    """An int64. Among four million, the odds that two are alike are one in two million."""
+    return int.from_bytes(blake2b(contents, digest_size=8).digest(), signed=True)
 
 
 def offsets_of(counts: ArrayLike) -> NDArray[np.int64]:

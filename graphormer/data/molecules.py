@@ -1,19 +1,19 @@
 """SMILES to graphs, with a reason for each SMILES that cannot be used."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rdkit import Chem, rdBase
+from rdkit.Chem import rdqueries
 from rdkit.Chem.Scaffolds import MurckoScaffold
 
 from graphormer.data.features import describe, ogb_graphs
 from graphormer.data.graphs import CANONICAL, FEATURISATION, MAX_NODES, Graphs
 from graphormer.errors import InputError, quote
-from graphormer.parallel import chunks_of, map_in_parallel
-from graphormer.progress import progress_bar
+
+MAX_SMILES_LENGTH = 50_000  # room for the most atoms, with every hydrogen written and mapped
 
 
 class Featurised(NamedTuple):
@@ -52,16 +52,6 @@ def featurise(
     return Featurised(graphs, rejected, found_scaffolds)
 
 
-def featurise_in_parallel(smiles: Sequence[str], **options: Any) -> Iterator[Featurised]:
-    """``featurise`` on all cores, a chunk at a time and in order, with a progress bar."""
-    done = 0
-    with progress_bar("featurising", len(smiles)) as bar:
-        for chunk in map_in_parallel(partial(featurise, **options), chunks_of(smiles)):
-            yield chunk._replace(rejected={done + at: why for at, why in chunk.rejected.items()})
-            done += (count := len(chunk.graphs) + len(chunk.rejected))
-            bar.update(count)
-
-
 def is_molecule(smiles: str) -> bool:
     with rdBase.BlockLogs(), suppress(InputError):
         parse(smiles)
@@ -78,6 +68,7 @@ def _parser_options(*, sanitise: bool) -> Chem.SmilesParserParams:
 
 _SANITISED = _parser_options(sanitise=True)
 _AS_WRITTEN = _parser_options(sanitise=False)
+_HYDROGEN = rdqueries.AtomNumEqualsQueryAtom(1)
 # RDKit keeps the hydrogen of [H]/N=C, which any drawing with explicit hydrogens has.
 _EVEN_OF_IMINES = Chem.RemoveHsParameters()
 _EVEN_OF_IMINES.removeDefiningBondStereo = True
@@ -108,16 +99,21 @@ def _canonical_smiles(molecule: Chem.Mol) -> str:
 
 def _parse(smiles: str | Chem.Mol, max_nodes: int, any_valence: bool) -> Chem.Mol:
     if isinstance(smiles, Chem.Mol):
-        _check_size("(an RDKit molecule)", smiles.GetNumHeavyAtoms(), max_nodes)
+        _check_size("(an RDKit molecule)", atoms_to_count(smiles), max_nodes)
         smiles = Chem.MolToSmiles(smiles)  # with canonical=False, it can mirror an inositol
     if not isinstance(smiles, str):  # such as pandas' NaN for an empty cell
         raise InputError(f"a {type(smiles).__name__} is not a SMILES")
     if not (smiles := smiles.strip()):
         raise InputError("the SMILES is empty")
+    if len(smiles) > MAX_SMILES_LENGTH:
+        raise InputError(
+            f"{quote(smiles)} has {len(smiles):,} characters, "
+            f"over the limit of {MAX_SMILES_LENGTH:,}"
+        )
     if not (smiles.isascii() and smiles.isprintable()):  # RDKit would stop reading there
         raise InputError(f"{quote(smiles)} has a character that SMILES does not use")
     if len(smiles) > max_nodes:  # count first: finding the rings of a huge molecule is slow
-        _check_size(smiles, _parse_as_written(smiles).GetNumHeavyAtoms(), max_nodes)
+        _check_size(smiles, atoms_to_count(_parse_as_written(smiles)), max_nodes)
     molecule = Chem.MolFromSmiles(smiles, _SANITISED)
     if molecule is None:
         molecule = _sanitise(smiles, any_valence)
@@ -143,6 +139,12 @@ def _sanitise(smiles: str, any_valence: bool) -> Chem.Mol:
         raise InputError(f"{quote(smiles)} is not a valid molecule: {str(error).strip()}") from None
     Chem.AssignStereochemistry(molecule, cleanIt=True)
     return molecule
+
+
+def atoms_to_count(molecule: Chem.Mol) -> int:
+    """All but the hydrogens that could be implicit, which are at most four to an atom."""
+    atoms = molecule.GetNumAtoms()
+    return max(atoms - len(molecule.GetAtomsMatchingQuery(_HYDROGEN)), atoms // 5)
 
 
 def _check_size(smiles: str, atoms: int, max_nodes: int) -> None:

@@ -5,7 +5,6 @@ reload their caches on current torch. A benchmark keeps every row, so a bad one 
 """
 
 import csv
-import pickle
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from graphormer.data.store import Store, StoreWriter
 from graphormer.data.tables.labelled import read_table
 from graphormer.errors import InputError, listing
 from graphormer.targets import numbered_names
+from graphormer.torch_files import DAMAGE, load_data_only
 
 PCQM_URL = "https://dgl-data.s3-accelerate.amazonaws.com/dataset/OGB-LSC/{folder}.zip"
 _PCQM_FOLDERS = {"pcqm4m": "pcqm4m_kddcup2021", "pcqm4mv2": "pcqm4m-v2"}
@@ -146,16 +146,19 @@ class Pcqm:
 
 
 def _write_smiles(writer: StoreWriter, path: Path, targets: Sequence[str], splits: Splits) -> None:
-    from graphormer.data.molecules import featurise_in_parallel  # imports RDKit
+    from graphormer.data.journal import featurise_resumably  # imports RDKit
 
     table = read_table(path, "smiles", targets)
-    for chunk in featurise_in_parallel(table.smiles, any_valence=True):
+    for chunk in featurise_resumably(table.smiles, writer.journal, any_valence=True):
         faults = [f"row {table.row_numbers[index]}: {why}" for index, why in chunk.rejected.items()]
         _keep_every_row(path, faults)
         writer.add(chunk.graphs)
-    writer.finish(
-        labels=table.labels, row_numbers=table.row_numbers, splits=splits, target_names=targets
-    )
+    try:
+        writer.finish(
+            labels=table.labels, row_numbers=table.row_numbers, splits=splits, target_names=targets
+        )
+    except InputError as error:
+        raise InputError(f"{path} does not fit its split file: {error}") from None
 
 
 def _keep_every_row(path: Path, faults: Sequence[str]) -> None:
@@ -191,7 +194,8 @@ def _read_split_dict(path: Path) -> Splits:
     ]
     try:
         with torch.serialization.safe_globals(allowed):
-            splits = torch.load(path, weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
+            saved = load_data_only(path)
+        splits = {name: np.asarray(rows, np.int64) for name, rows in saved.items()}
+    except DAMAGE:
         raise InputError(f"{path} is damaged, or holds more than arrays of row numbers") from None
-    return {name: np.asarray(rows, np.int64) for name, rows in splits.items()}
+    return splits

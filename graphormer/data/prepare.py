@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import shutil
 from pathlib import Path
 from typing import Protocol
 
@@ -45,7 +46,9 @@ def store_path(source: Source, cache_dir: Path | None = None) -> Path:
 def open_or_make(source: Source, path: Path) -> Store:
     def fill(folder: Path) -> None:
         logger.info("preparing %s", source.name)
-        source.write(StoreWriter(folder))
+        journal = path.with_name(f".{path.name}.journal")
+        source.write(StoreWriter(folder, journal))
+        shutil.rmtree(journal, ignore_errors=True)
 
     make_once(path, fill)
     return open_store(path)

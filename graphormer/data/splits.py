@@ -1,10 +1,7 @@
 """Dividing rows into train, valid and test: 80/10/10, unless stated."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Splits = dict[str, NDArray[np.int64]]
 
@@ -25,31 +22,24 @@ def shuffled_split(count: int, seed: int) -> Splits:
     return dict(zip(SPLIT_NAMES, map(np.sort, (train, valid, test)), strict=True))
 
 
-def scaffold_split(scaffolds: Sequence[Hashable], seed: int = 0) -> Splits:
+def scaffold_split(scaffolds: ArrayLike, seed: int = 0) -> Splits:
     """Whole scaffold groups, largest first, each to the first part with room.
 
     With seed 0 it is OGB's split, in which groups of one size follow the order of the rows,
     backwards. Any other seed shuffles them.
     """
-    count = len(scaffolds)
-    ranks = np.random.RandomState(seed).permutation(count) if seed else np.arange(count)
-    groups = defaultdict(list)
-    for row, scaffold in enumerate(scaffolds):
-        groups[scaffold].append(row)
-    train: list[int] = []
-    valid: list[int] = []
-    test: list[int] = []
-    for group in sorted(
-        groups.values(), key=lambda rows: (len(rows), ranks[rows[0]]), reverse=True
-    ):
-        if len(train) + len(group) <= 0.8 * count:
-            train += group
-        elif len(train) + len(valid) + len(group) <= 0.9 * count:
-            valid += group
-        else:
-            test += group
-    parts = zip(SPLIT_NAMES, (train, valid, test), strict=True)
-    return {name: np.array(sorted(rows), np.int64) for name, rows in parts}
+    _, firsts, groups, sizes = np.unique(
+        scaffolds, return_index=True, return_inverse=True, return_counts=True
+    )
+    count = len(groups)
+    ranks = np.random.RandomState(seed).permutation(count)[firsts] if seed else firsts
+    parts, filled = np.empty(len(sizes), np.int8), [0, 0, 0]
+    for group in np.lexsort((ranks, sizes))[::-1]:
+        in_train = filled[0] + sizes[group]
+        part = 0 if in_train <= 0.8 * count else 1 if in_train + filled[1] <= 0.9 * count else 2
+        parts[group] = part
+        filled[part] += sizes[group]
+    return {name: np.flatnonzero(parts[groups] == part) for part, name in enumerate(SPLIT_NAMES)}
 
 
 def named_split(names: NDArray[np.str_]) -> Splits:

@@ -2,7 +2,8 @@
 
 import json
 import math
-import os
+import operator
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphormer.atomic import flush_to_disk
 from graphormer.data.graphs import Graphs, check_kind_count, no_numbers
 from graphormer.data.splits import Splits
+from graphormer.data.store_checks import check_graphs, check_labels, check_split
 from graphormer.errors import InputError
 
 FORMAT_VERSION = 1
@@ -44,8 +47,9 @@ class Store:
 class StoreWriter:
     """Fills an empty folder with graphs, a chunk at a time, and then with their labels."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, journal: Path) -> None:
         self._path = path
+        self.journal = journal  # a folder for the source's own use, which outlasts an interruption
         self._arrays: dict[str, dict[str, Any]] = {}
         self._kinds: dict[tuple[int, ...], int] = {}
         self._append("node_offsets", np.zeros(1, np.int64))
@@ -82,8 +86,7 @@ class StoreWriter:
                 f"but {len(labels):,} rows of {labels.shape[1]} labels"
             )
         for name, rows in splits.items():
-            if ((rows < 0) | (rows >= count)).any():
-                raise InputError(f"the {name} split names a row beyond the {count:,} graphs")
+            check_split(name, rows, count)
             self._append(f"split_{name}", rows)
         kind_features = np.array(list(self._kinds), self._kind_type).reshape(-1, self._edge_columns)
         self._append("kind_features", kind_features)
@@ -100,57 +103,68 @@ class StoreWriter:
         }
         (self._path / SKIPPED_FILE).write_text("".join(f"{line}\n" for line in skipped), "utf-8")
         (self._path / _MANIFEST).write_text(json.dumps(manifest, indent=1), "utf-8")
-        for path in self._path.iterdir():  # so that a power cut cannot leave a hollow store
-            with path.open("ab") as file:
-                os.fsync(file.fileno())
+        for path in self._path.iterdir():
+            flush_to_disk(path)
 
     def _length(self, name: str) -> int:
         return self._arrays[name]["shape"][0] if name in self._arrays else 0
 
     def _append(self, name: str, values: NDArray) -> None:
         with (self._path / f"{name}.bin").open("ab") as file:
-            file.write(values.tobytes())
+            file.write(contents := values.tobytes())
+        crc = zlib.crc32(contents, self._arrays.get(name, {}).get("crc32", 0))
         shape = [self._length(name) + len(values), *values.shape[1:]]
-        self._arrays[name] = {"dtype": values.dtype.str, "shape": shape}
+        self._arrays[name] = {"dtype": values.dtype.str, "shape": shape, "crc32": crc}
 
 
 def open_store(path: Path) -> Store:
+    """Every byte is checked, which takes a few seconds for a gigabyte."""
     try:
         manifest = json.loads((path / _MANIFEST).read_text("utf-8"))
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(f"the store {path} is from a newer Graphormer; upgrade to read it")
-        return _open(path, manifest)
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"the store {path} is damaged ({error}); delete it, and it will be made again"
-        ) from None
+        if manifest["format_version"] <= FORMAT_VERSION:
+            return _open(path, manifest)
+    except (InputError, OSError) as error:
+        fault = str(error)
+    except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
+        fault = f"{_MANIFEST} cannot be read"
+    else:
+        raise InputError(f"the store {path} is from a newer Graphormer; upgrade to read it")
+    raise InputError(f"the store {path} is damaged ({fault}); delete it, and it will be made again")
 
 
 def _open(path: Path, manifest: dict[str, Any]) -> Store:
     def mapped(name: str) -> NDArray:
-        file, layout = path / f"{name}.bin", manifest["arrays"][name]
-        dtype, shape = np.dtype(layout["dtype"]), tuple(layout["shape"])
-        if dtype.kind not in "iuf" or file.stat().st_size != math.prod(shape) * dtype.itemsize:
-            raise ValueError(f"{file.name} does not match the manifest")
-        if 0 in shape:  # an empty file cannot be mapped
-            return np.empty(shape, dtype)
-        return np.asarray(np.memmap(file, dtype, "r", shape=shape))
+        return _mapped(path / f"{name}.bin", manifest["arrays"][name])
 
     arrays: dict[str, Any] = {name: mapped(name) for name in _GRAPH_ARRAYS}
-    return Store(
-        graphs=Graphs(
-            **arrays,
-            node_numbers=no_numbers(len(arrays["node_features"])),
-            edge_numbers=no_numbers(len(arrays["edges"])),
-            directed=manifest["directed"],
-            featurisation=manifest["featurisation"],
-        ),
+    graphs = Graphs(
+        **arrays,
+        node_numbers=no_numbers(len(arrays["node_features"])),
+        edge_numbers=no_numbers(len(arrays["edges"])),
+        directed=bool(manifest["directed"]),
+        featurisation=manifest["featurisation"],
+    )
+    check_graphs(graphs)
+    store = Store(
+        graphs=graphs,
         labels=mapped("labels"),
         row_numbers=mapped("row_numbers"),
         splits={name: mapped(f"split_{name}") for name in manifest["splits"]},
-        target_names=tuple(manifest["target_names"]),
-        skipped=tuple((path / SKIPPED_FILE).read_text("utf-8").splitlines()),
-        class_names=tuple(map(tuple, manifest.get("class_names", ()))),
+        target_names=tuple(map(str, manifest["target_names"])),
+        skipped=tuple((path / SKIPPED_FILE).read_text("utf-8", "replace").splitlines()),
+        class_names=tuple(tuple(map(str, names)) for names in manifest.get("class_names", ())),
     )
+    check_labels(store.labels, store.row_numbers, len(graphs), len(store.target_names))
+    for name, rows in store.splits.items():
+        check_split(name, rows, len(graphs))
+    return store
+
+
+def _mapped(file: Path, layout: dict[str, Any]) -> NDArray:
+    dtype, shape = np.dtype(layout["dtype"]), tuple(map(operator.index, layout["shape"]))
+    if dtype.kind in "iuf" and file.stat().st_size == math.prod(shape) * dtype.itemsize:
+        # An empty file cannot be mapped.
+        array = np.empty(shape, dtype) if 0 in shape else np.memmap(file, dtype, "r", shape=shape)
+        if "crc32" not in layout or zlib.crc32(array.data) == layout["crc32"]:
+            return np.asarray(array)
+    raise InputError(f"{file.name} does not match {_MANIFEST}")

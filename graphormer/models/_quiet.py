@@ -7,7 +7,7 @@ import warnings
 _NOISE = {
     "fairseq.tasks.fairseq_task": ("can_reuse", "reuse_data", "rebuild_", "creating new batches"),
     "fairseq.data.iterators": ("grouped total_num_itrs",),
-    "fairseq.checkpoint_utils": ("Preparing to save",),
+    "fairseq.checkpoint_utils": ("Preparing to save", "State of"),
     "fairseq.trainer": ("Preparing to load", "Saving checkpoint", "Finished saving"),
     "fairseq_cli.train": ("Start iterating", "num. expert", "begin dry-run", "end of epoch"),
     "fairseq_cli.validate": (),

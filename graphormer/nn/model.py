@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from graphormer.data.arrays import is_graph
-from graphormer.data.batch import Batch, pack, plan_batches
+from graphormer.data.batch import Batch, pack
 from graphormer.data.graphs import Graphs
 from graphormer.data.inputs import as_list, graphs_from
+from graphormer.data.planning import Limits, plan_batches
 from graphormer.errors import InputError
 from graphormer.fingerprints.blend import NEEDS_MOLECULES, Blend
 from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
@@ -110,7 +111,7 @@ class Network(nn.Module):
         self, work: Callable[[Batch], Tensor], graphs: Graphs, rows: NDArray[np.int64]
     ) -> Tensor:
         limit = _GPU_BATCH_TOKENS if self.device.type == "cuda" else _CPU_BATCH_TOKENS
-        runs = plan_batches(graphs.node_counts(rows) + 1, None, limit) or [slice(0)]
+        runs = plan_batches(graphs.node_counts(rows) + 1, Limits(tokens=limit)) or [slice(0)]
         was_training = self.training
         try:
             self.eval()

@@ -12,10 +12,12 @@ from torch import Tensor
 
 from graphormer.atomic import make_once, write_json, writing_whole
 from graphormer.checkpoint import build_network, describe, read_own_description
+from graphormer.data.prepare import file_digest
 from graphormer.errors import InputError
 from graphormer.fingerprints.blend import Blend
 from graphormer.prediction.interval import Interval
 from graphormer.prediction.predictor import Predictor
+from graphormer.torch_files import DAMAGE
 
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 
@@ -40,23 +42,25 @@ def write_export(model: Predictor, folder: Path) -> None:
     def fill(partial: Path) -> None:
         with writing_whole(partial / WEIGHTS_FILE) as file:
             file.write(save(tensors))
-        write_json(partial / DESCRIPTION_FILE, description)
+        digest = file_digest(partial / WEIGHTS_FILE)
+        write_json(partial / DESCRIPTION_FILE, description | {"sha256": digest})
 
     make_once(folder, fill)
 
 
 def read_export(folder: Path) -> Predictor:
-    damage = (AttributeError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError)
     try:
         return _read(json.loads((folder / DESCRIPTION_FILE).read_bytes()), folder / WEIGHTS_FILE)
     except (InputError, OSError) as error:
         raise InputError(f"cannot load {folder}: {error}") from None
-    except damage as error:
-        raise InputError(f"cannot load {folder}: it is damaged, or not an export") from error
+    except (SafetensorError, *DAMAGE) as error:
+        raise InputError(f"{folder / DESCRIPTION_FILE} is damaged, or not an export's") from error
 
 
 def _read(description: dict, weights: Path) -> Predictor:
     config, targets = read_own_description(description)
+    if file_digest(weights) != description["sha256"]:
+        raise InputError(f"{weights.name} is damaged: it lacks the checksum in {DESCRIPTION_FILE}")
     tensors = load_file(weights)
     networks = tuple(
         build_network(config, targets, _under(tensors, f"networks.{number}."))

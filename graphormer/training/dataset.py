@@ -70,7 +70,7 @@ def choose_dataset(asked: DataFlags, columns: Sequence[str], kind: TargetKind | 
     table = file_source(flags).read()
     kind = checked_kind(table, kind)
     if asked.split_method or asked.split_column:
-        flags, store, remarks = asked_split(flags, kind)
+        flags, store, remarks = asked_split(flags, kind, table)
     else:
         flags, store, remarks = first_good_split(flags, kind, table)
     notes = (*notes_on_labels(table, kind), *remarks, *notes_on_molecules(store))

@@ -21,10 +21,12 @@ Epoch = dict[str, float]  # the epoch's number, and what fairseq logged for trai
 _HISTORY, _FINISHED = "history.jsonl", "finished"
 _STATISTICS = re.compile(r"\| (train|train_inner|valid) \| (\{.*\})$")
 _PR_SET_PDEATHSIG = 1
+# With -m there would be two copies of that module, and early stopping's count in the wrong one.
+_FAIRSEQ_TRAIN = "from fairseq_cli.train import cli_main; cli_main()"
 
 
 def train_network(flags: Sequence[str], plan: Plan, save_dir: Path, log: Path, title: str) -> None:
-    """Train or resume, unless that is over. fairseq itself would go on after an early stop."""
+    """Train or resume, unless that is over."""
     if (save_dir / _FINISHED).exists():
         return
     save_dir.mkdir(parents=True, exist_ok=True)
@@ -48,7 +50,10 @@ def read_history(save_dir: Path) -> list[Epoch]:
     """An epoch that was repeated after an interruption counts as it went the last time."""
     epochs: dict[float, Epoch] = {}
     for line in (path.read_text() if (path := save_dir / _HISTORY).exists() else "").splitlines():
-        tag, values = json.loads(line)
+        try:
+            tag, values = json.loads(line)
+        except ValueError:  # cut short by a full disk
+            continue
         epoch = epochs.setdefault(values["epoch"], {"epoch": values["epoch"]})
         epoch |= {f"{tag} {name}": value for name, value in values.items()}
     return [epochs[number] for number in sorted(epochs)]
@@ -57,7 +62,7 @@ def read_history(save_dir: Path) -> list[Epoch]:
 def _run(arguments: Sequence[str], log: Path) -> Iterator[str]:
     """The lines that fairseq prints."""
     # -P, or a folder named like a module, beside the user's data, would be imported in its place.
-    command = [sys.executable, "-P", "-u", "-m", "fairseq_cli.train", *arguments]
+    command = [sys.executable, "-P", "-u", "-c", _FAIRSEQ_TRAIN, *arguments]
     reason = last = ""
     with (
         log.open("a", encoding="utf-8", errors="replace", buffering=1) as file,

@@ -1,6 +1,5 @@
 """What the user should know of a file that can be trained on."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,13 +21,16 @@ def notes_on_labels(table: Table, kind: TargetKind) -> Iterator[str]:
 def notes_on_molecules(store: Store) -> Iterator[str]:
     if store.skipped:
         yield f"Unusable molecules, left out: {len(store.skipped):,}, first {store.skipped[0]}."
-    identities = [*store.graphs.identities()]
-    places: dict[bytes, dict[str, int]] = defaultdict(dict)
-    for split, rows in store.splits.items():
-        for row in rows:
-            places[identities[row]].setdefault(split, store.row_numbers[row])
-    if straddling := [splits for splits in places.values() if len(splits) > 1]:
-        first = " and ".join(f"row {row} ({split})" for split, row in straddling[0].items())
+    identities = np.fromiter(store.graphs.identities(), np.int64, len(store.graphs))
+    in_each = np.concatenate([np.unique(identities[rows]) for rows in store.splits.values()])
+    distinct, splits = np.unique(in_each, return_counts=True)
+    if len(straddling := distinct[splits > 1]):
+        is_first = identities == identities[np.isin(identities, straddling).argmax()]
+        first = " and ".join(
+            f"row {row} ({split})"
+            for split, rows in store.splits.items()
+            for row in store.row_numbers[rows[is_first[rows]][:1]]
+        )
         yield (
             f"Molecules that are in more than one split: {len(straddling):,}, first {first}. They "
             "make the scores too good; a scaffold split keeps duplicates together."

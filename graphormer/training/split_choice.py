@@ -23,8 +23,8 @@ class Split(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def asked_split(flags: DataFlags, kind: TargetKind) -> Split:
-    if fault := _fault_of(store := _prepared(flags), kind):
+def asked_split(flags: DataFlags, kind: TargetKind, table: Table) -> Split:
+    if fault := _fault_of(store := _prepared(flags, table), kind):
         raise InputError(f"{fault}. Choose another split, or leave the choice to the default")
     return Split(flags, store)
 
@@ -35,18 +35,18 @@ def first_good_split(flags: DataFlags, kind: TargetKind, table: Table) -> Split:
     steps = np.diff(labels := table.labels[:, 0][~np.isnan(table.labels[:, 0])])
     in_order = len(labels) and ((steps >= 0).all() or (steps <= 0).all())
     for seed in [flags.split_seed] if flags.split_seed else [1] if in_order else [0, 1]:
-        store = _prepared(tried := replace(flags, split_seed=seed))
+        store = _prepared(tried := replace(flags, split_seed=seed), table)
         if not (fault := _fault_of(store, kind)):
             return Split(tried, store)
     note = f"The split is random, because by scaffold {fault}."
     flags = replace(flags, split_method="random")
-    if fault := _fault_of(store := _prepared(flags), kind):
+    if fault := _fault_of(store := _prepared(flags, table), kind):
         raise InputError(f"{fault}. Add data, or give a split of your own with --split-column")
     return Split(flags, store, (note,))
 
 
-def _prepared(flags: DataFlags) -> Store:
-    source = file_source(flags)
+def _prepared(flags: DataFlags, table: Table) -> Store:
+    source = replace(file_source(flags), table=table)
     store = open_or_make(source, store_path(source, flags.cache_path))
     if len(store.graphs) < _LEAST_ROWS:
         raise InputError(

@@ -5,9 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rdkit import Chem, rdBase
 
+from graphormer.data.graphs import MAX_NODES
+from graphormer.data.molecules import atoms_to_count
+
 UNREADABLE = "(unreadable structure)"  # in place of a SMILES
+TOO_LARGE = f"(a structure over the limit of {MAX_NODES:,} atoms)"
 
 _FIELD = re.compile(r"^>[^<\n]*<(.*)>.*\n((?:.+\n)*)", re.MULTILINE)
+_MOST_LINES = 12 * MAX_NODES  # of a structure: one for each atom, hydrogen and bond
 _OWN_COLUMNS = ["smiles", "title"]
 
 
@@ -40,5 +45,16 @@ def _fields(record: str) -> dict[str, str]:
 def _smiles(record: str) -> str:
     """An impossible molecule still gets a SMILES, from which featurising will tell the reason."""
     with rdBase.BlockLogs():
+        if _is_too_large(record):
+            return TOO_LARGE
         molecule = Chem.MolFromMolBlock(record) or Chem.MolFromMolBlock(record, sanitize=False)
         return UNREADABLE if molecule is None else Chem.MolToSmiles(molecule)
+
+
+def _is_too_large(record: str) -> bool:
+    """RDKit is slow to read a huge molecule, and overflows its stack when it writes one."""
+    lines = record.partition("M  END")[0].count("\n")
+    if not MAX_NODES < lines <= _MOST_LINES:
+        return lines > _MOST_LINES
+    molecule = Chem.MolFromMolBlock(record, sanitize=False)
+    return molecule is not None and atoms_to_count(molecule) > MAX_NODES
