@@ -14,6 +14,9 @@ PACKING = Extension(
     # it looks to GCC as if it seldom ran, and packing takes half as long again.
     extra_compile_args=["-O3", "-fno-inline-functions-called-once"],
 )
+STRUCTURE = Extension(
+    "graphormer.data._structure", ["graphormer/data/_structure.pyx"], extra_compile_args=["-O3"]
+)
 RDKIT_BINARY = Extension("graphormer.data._rdkit_binary", ["graphormer/data/_rdkit_binary.pyx"])
 CPU_KERNELS = Extension(
     "graphormer.ops._cpu",
@@ -35,5 +38,5 @@ setup(
         "graphormer.report": ["templates/*.html"],
         "graphormer.csrc": ["*.cu", "*.cuh", "*.cpp", "*.h", "cpu/*.h"],
     },
-    ext_modules=cythonize([PACKING, RDKIT_BINARY, CPU_KERNELS], build_dir="build"),
+    ext_modules=cythonize([PACKING, STRUCTURE, RDKIT_BINARY, CPU_KERNELS], build_dir="build"),
 )

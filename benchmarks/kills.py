@@ -49,7 +49,9 @@ def losses(job: Job, scratch: Path, kills: int, seed: int) -> list[str]:
             if (results := _results(job, folder)) != expected and (finished or results):
                 found.append(f"other results in {folder}, with {kills} kills to go")
         litter = (
-            path for end in ("partial", "journal", "tmp") for path in folder.rglob(f"*.{end}")
+            path
+            for end in ("partial", "journal", "tmp", "before")
+            for path in folder.rglob(f"*.{end}")
         )
         found += [f"{path} is left over" for path in litter]
     return found

@@ -1,6 +1,6 @@
 """fairseq criterions, installed as ``graphormer.criterions``. Importing this registers them."""
 
-from . import aliases, classification, regression
+from . import aliases, classification, pretraining, regression
 from .base import GraphCriterion
 
-__all__ = ["GraphCriterion", "aliases", "classification", "regression"]
+__all__ = ["GraphCriterion", "aliases", "classification", "pretraining", "regression"]

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 DESCRIPTION_KEY = "graphormer"
 BLEND_KEY = "blend"
 
-_TABLE_SIZES = ("_rows", "_numbers", "_matrices", "_dim")
+_TABLE_SIZES = ("_rows", "_numbers", "_dim", "descriptors")
 _HARMLESS_WEIGHTS = 2**24  # a table that is switched off has a size, but is not stored
 
 # fairseq saves the flags of its older optimisers and schedules as a Namespace, and then cannot
@@ -100,9 +100,12 @@ def _check_size(config: NetworkConfig, targets: Targets, weights: dict[str, Tens
     width = config.encoder_embed_dim
     layers = config.encoder_layers * max(width, vars(config).get("encoder_ffn_embed_dim", 0))
     tables = [size for name, size in vars(config).items() if name.endswith(_TABLE_SIZES)]
-    stored = sum(tensor.untyped_storage().nbytes() for tensor in weights.values())
-    too_wide = width * max(layers, targets.outputs, *tables) > max(stored, _HARMLESS_WEIGHTS)
-    if too_wide or config.encoder_layers > len(weights):
+    largest = width * max(layers, targets.outputs, *tables)
+    if isinstance(config, GraphormerConfig):
+        largest = max(largest, config.hop_matrices * config.encoder_attention_heads**2)
+    storages = (tensor.untyped_storage() for tensor in weights.values())
+    stored = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+    if largest > max(stored, _HARMLESS_WEIGHTS) or config.encoder_layers > len(weights):
         raise InputError("it describes a larger network than it holds")
 
 

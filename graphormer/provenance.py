@@ -11,7 +11,10 @@ import numpy as np
 
 from graphormer import microsoft
 from graphormer.checkpoint import reading
+from graphormer.data.flags import DataFlags
+from graphormer.data.sources import is_unpickled
 from graphormer.data.store import Store
+from graphormer.errors import InputError, quote
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +59,15 @@ def inheritable(settings: Mapping[str, Any], from_microsoft: bool) -> dict[str, 
     Microsoft's ``--max-nodes``, which is 128 whether or not the user wanted a limit."""
     left_out = ["user_data_dir", *["max_nodes"] * from_microsoft]
     return {name: value for name, value in settings.items() if name not in left_out}
+
+
+def check_inherited_folder(flags: DataFlags) -> None:
+    """For a ``--data-dir`` that the user did not give."""
+    if flags.data_dir != DataFlags.data_dir and is_unpickled(flags):
+        raise InputError(
+            f"the checkpoint's data is in {quote(flags.data_dir)}, which PyTorch Geometric would "
+            "unpickle. If you trust that folder, name it with --data-dir"
+        )
 
 
 def data_digest(store: Store, split: str) -> str:

@@ -3,6 +3,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 runs=() # the folders that have been trained into, each with a folder for each seed
 
+# Under torchrun, what follows the training is the first rank's work.
+if [[ ${LOCAL_RANK-} && $RANK != 0 ]]; then
+  graphormer() { :; }
+  tee() { :; }
+fi
+
 # begin DEFAULT_FOLDER ARGS...: take what the experiment as a whole needs from the user's flags.
 begin() {
   out=$(flag_value --save-dir "$@")
@@ -10,6 +16,7 @@ begin() {
   read -ra seeds <<<"${SEEDS:-$(flag_value --seed 1 "$@")}"
   # All that `graphormer` does not learn from a checkpoint.
   inherited=(--user-data-dir "$(flag_value --user-data-dir '' "$@")")
+  inherited+=(--data-dir "$(flag_value --data-dir data "$@")")
   [[ " $* " != *" --cpu "* ]] || inherited+=(--cpu)
 }
 

@@ -57,6 +57,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
     valid_subset: str = II("dataset.valid_subset")
     save_dir: str = II("checkpoint.save_dir")
     checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
+    write_asynchronously: bool = II("checkpoint.write_checkpoints_asynchronously")
     restore_file: str = II("checkpoint.restore_file")
     continue_once: Optional[str] = II("checkpoint.continue_once")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")

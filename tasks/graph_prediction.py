@@ -1,10 +1,8 @@
 """The ``graph_prediction`` task."""
 
 import logging
-import sys
 from argparse import ArgumentParser
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -26,7 +24,12 @@ from graphormer.nn.embeddings import check_features
 from graphormer.nn.model import Network
 from graphormer.ops.backend import set_backend
 from graphormer.optim import FlatAdam
-from graphormer.provenance import ORIGIN_KEY, inheritable, warn_if_split_anew
+from graphormer.provenance import (
+    ORIGIN_KEY,
+    check_inherited_folder,
+    inheritable,
+    warn_if_split_anew,
+)
 from graphormer.step.adversarial import Flag
 from graphormer.step.step import Step
 from graphormer.targets import Targets
@@ -37,10 +40,10 @@ from .fast_step import DTYPES, build_step, check_flags, drop_fp16_without_a_gpu,
 from .origin import check_restorable, origin_of
 from .ranks import first_rank_first
 from .resuming import EARLY_STOPPING_KEY, early_stopping
-from .saving import check_room, finish_interrupted_save, flush_checkpoints
+from .saving import SaveGuard
 from .scoring import SplitScorer
 from .starting_point import load_pretrained, with_loaded_scale
-from .vetting import vetted
+from .vetting import own_argument, vetted
 
 logger = logging.getLogger(__name__)
 
@@ -93,10 +96,11 @@ class GraphPredictionTask(FairseqTask):
         check_flags(self.cfg)
         if self.cfg.criterion_name.endswith(SUFFIX) and not self.flag:
             logger.warning("FLAG is off, because it needs --task graph_prediction_with_flag")
+        self._guard = SaveGuard(self.cfg)
         kind = _checked_criterion(self.cfg).target_kind
         self.pretrained = load_pretrained(self.cfg)
         first_rank_first(lambda: self.store)
-        first_rank_first(lambda: finish_interrupted_save(Path(self.cfg.save_dir)))
+        first_rank_first(self._guard.roll_back)
         rows = split_rows(self.store, self.cfg.train_subset)
         targets = infer_targets(self.store, rows, kind, self.cfg.num_classes)
         self.targets = with_loaded_scale(targets, self.cfg, self.pretrained)
@@ -116,8 +120,10 @@ class GraphPredictionTask(FairseqTask):
         from_microsoft = DESCRIPTION_KEY not in self._saved
         settings = vars(arguments) if from_microsoft else self.cfg
         inherited = data_flags(inheritable(settings, from_microsoft))
-        self._data_flags = inherited.for_model(self.network_config.canonical)
-        if any(argument.startswith("--user-data-dir") for argument in sys.argv):
+        self._data_flags = inherited.for_model(**self.network_config.reading)
+        if own_argument("--data-dir") is None:
+            check_inherited_folder(self._data_flags)
+        if own_argument("--user-data-dir") is not None:
             self._data_flags.user_data_dir = settings["user_data_dir"]  # the command's own
         if BLEND_KEY in self._saved:
             logger.warning("scoring the network alone; `graphormer score` adds forest and blend")
@@ -194,11 +200,12 @@ class GraphPredictionTask(FairseqTask):
     @exit_on_input_error()
     def get_checkpoint_dict(self) -> dict[str, Any]:
         """fairseq asks for this just before it saves."""
-        check_room(Path(self.cfg.save_dir), self._model)
+        self._guard.begin(self._model)
         return {}
 
+    @exit_on_input_error()
     def post_save(self, *_: Any) -> None:
-        flush_checkpoints(Path(self.cfg.save_dir))
+        self._guard.commit()
 
     def state_dict(self) -> dict[str, Any]:
         return {

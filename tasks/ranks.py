@@ -31,3 +31,4 @@ def first_rank_first(work: Callable[[], object]) -> None:
         distributed.all_gather_object(faults, fault, group)
         if any(faults):
             raise InputError(max(faults))
+    distributed.destroy_process_group(group)

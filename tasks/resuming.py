@@ -1,6 +1,8 @@
 """Going on from ``checkpoint_last.pt`` as if the run had never stopped."""
 
 import logging
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +18,9 @@ EARLY_STOPPING_KEY = "early_stopping"
 
 def early_stopping() -> dict[str, Any]:
     """The ``best`` score and the ``num_runs`` since, which fairseq keeps but does not save."""
-    from fairseq_cli.train import should_stop_early  # which may itself be importing this plugin
-
-    return vars(should_stop_early)
+    main = sys.modules["__main__"]  # under `python -m`, which makes a second copy of the module
+    module = main if hasattr(main, "should_stop_early") else import_module("fairseq_cli.train")
+    return vars(module.should_stop_early)
 
 
 def resume(cfg: GraphPredictionConfig, path: Path) -> None:

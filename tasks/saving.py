@@ -1,58 +1,77 @@
-"""Keeping ``--save-dir`` whole through a kill or a full disk.
+"""Keeping ``--save-dir`` whole through a kill, a power cut or a full disk."""
 
-fairseq writes a checkpoint under its first name by a rename, and then copies it over its other
-names in place. So the newest checkpoint is always whole under one name, but not always under all.
-"""
-
+import atexit
 import logging
 import os
-import shutil
 import tempfile
-import zipfile
 from pathlib import Path
 
 from torch import nn
 
-from graphormer.atomic import flush_to_disk, writing_whole
+from graphormer.atomic import flush_to_disk
+from graphormer.checkpoint import reading
 from graphormer.errors import InputError
+from graphormer.run_folder import BEST_CHECKPOINT, LAST_CHECKPOINT
+
+from .config import GraphPredictionConfig
 
 logger = logging.getLogger(__name__)
 
-_CHECKPOINTS = "checkpoint*.pt"
 _BYTES_PER_WEIGHT = 12  # with Adam's two moments
 _NAMES = 3  # numbered, best and last
 
 
-def check_room(save_dir: Path, model: nn.Module) -> None:
-    """Take the room and give it back. Asking for the free space would miss a quota."""
-    size = _NAMES * _BYTES_PER_WEIGHT * sum(weights.numel() for weights in model.parameters())
-    try:
-        with tempfile.TemporaryFile(dir=save_dir) as file:
-            os.posix_fallocate(file.fileno(), 0, size)
-    except OSError as error:
-        raise InputError(
-            f"cannot save to {save_dir}, which needs {size / 1e6:,.1f} MB free: {error.strerror}. "
-            "Its earlier checkpoints are intact. Make room, and run again to resume"
-        ) from None
+class SaveGuard:
+    """fairseq copies over its checkpoints in place, and flushes nothing. So the best and the last
+    step aside until the new ones are on the disk. An empty stand-by says that there was none."""
 
+    def __init__(self, cfg: GraphPredictionConfig) -> None:
+        self._folder = Path(cfg.save_dir)
+        # The best is settled first. A last one that is older only repeats the work.
+        names = () if cfg.write_asynchronously else (BEST_CHECKPOINT, LAST_CHECKPOINT)
+        paths = (self._folder / n.replace(".pt", f"{cfg.checkpoint_suffix}.pt") for n in names)
+        self._stand_bys = {path: path.with_name(f"{path.name}.before") for path in paths}
 
-def flush_checkpoints(save_dir: Path) -> None:
-    for path in save_dir.glob(_CHECKPOINTS):
-        flush_to_disk(path)
+    def begin(self, model: nn.Module) -> None:
+        self._check_room(sum(weights.numel() for weights in model.parameters()))
+        atexit.register(self.roll_back)
+        for path, stand_by in self._stand_bys.items():
+            if path.exists():
+                path.replace(stand_by)
+            else:
+                stand_by.touch()
 
+    def commit(self) -> None:
+        for path in filter(Path.exists, self._stand_bys):
+            with reading(path):
+                flush_to_disk(path)
+        for path, stand_by in self._stand_bys.items():
+            if path.exists() or not stand_by.stat().st_size:
+                stand_by.unlink()
+            else:
+                stand_by.replace(path)
+        atexit.unregister(self.roll_back)
 
-def finish_interrupted_save(save_dir: Path) -> None:
-    for path in save_dir.glob(f"{_CHECKPOINTS}.tmp"):
-        path.unlink(missing_ok=True)
-    newest_first = sorted(save_dir.glob(_CHECKPOINTS), key=lambda path: -path.stat().st_mtime_ns)
-    whole = [path for path in newest_first if zipfile.is_zipfile(path)]
-    for cut in (path for path in newest_first if path not in whole):
-        if source := next((path for path in whole if _starts_with(path, cut)), None):
-            logger.warning("%s was cut short; completing it from %s", cut, source.name)
-            with source.open("rb") as original, writing_whole(cut) as copy:
-                shutil.copyfileobj(original, copy)
+    def roll_back(self) -> None:
+        for path, stand_by in self._stand_bys.items():
+            if not stand_by.exists():
+                continue
+            logger.warning("a save was interrupted, so %s is put back as it was", path)
+            path.with_name(f"{path.name}.tmp").unlink(missing_ok=True)
+            if stand_by.stat().st_size:
+                stand_by.replace(path)
+            else:
+                path.unlink(missing_ok=True)
+                stand_by.unlink()
 
-
-def _starts_with(path: Path, start: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(start.stat().st_size) == start.read_bytes()
+    def _check_room(self, weights: int) -> None:
+        """Take the room and give it back. Asking for the free space would miss a quota."""
+        size = _NAMES * _BYTES_PER_WEIGHT * weights
+        try:
+            with tempfile.TemporaryFile(dir=self._folder) as file:
+                os.posix_fallocate(file.fileno(), 0, size)
+        except OSError as error:
+            raise InputError(
+                f"cannot save to {self._folder}, which needs {size / 1e6:,.1f} MB free: "
+                f"{error.strerror}. Its earlier checkpoints are intact. Make room, and run again"
+            ) from None

@@ -4,10 +4,11 @@ fairseq passes some saved settings to ``eval``: those under the old key ``args``
 of its own tasks, models and criterions, which it builds by the names that the file gives.
 """
 
+from argparse import ArgumentParser
 from functools import cache
-from pathlib import Path
 from typing import Any
 
+from fairseq.checkpoint_utils import get_maybe_sharded_checkpoint_filename
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import TASK_REGISTRY
@@ -37,8 +38,15 @@ def check_settings(state: dict[str, Any]) -> None:
 @exit_on_input_error()
 def vetted(path: str) -> str:
     """The type of ``--path``, which is the only hook that runs before fairseq loads the file."""
-    if Path(path).exists():  # or --checkpoint-suffix has yet to complete the name
-        with reading(path) as state:
-            build_from(state)
-            check_settings(state)
+    suffix = own_argument("--checkpoint-suffix") or ""
+    with reading(get_maybe_sharded_checkpoint_filename(path, suffix, 0, 1)) as state:
+        build_from(state)
+        check_settings(state)
     return path
+
+
+def own_argument(flag: str) -> str | None:
+    """From the command line itself, since fairseq mixes its flags with the checkpoint's."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(flag, dest="value")
+    return parser.parse_known_args()[0].value

@@ -70,6 +70,7 @@ def test_a_capacity_keeps_one_token_for_filler():
     ("preset", "changes"),
     [
         ("graphormer_slim", {}),
+        ("graphormer_plus_slim", {}),
         *(("graphormer_paper_slim", switches) for switches in [{"laplacian_dim": 3}, *SWITCHES]),
         ("gcn_virtual", {}),
         ("gin_virtual", {}),

@@ -20,7 +20,7 @@ from graphormer.data.batch import Needs, pack
 from graphormer.data.store import open_store
 
 from .fairseq_runs import run
-from .models import command, read_csv
+from .models import command, read_csv, refusal
 from .toy_table import train, validate
 
 KEPT = Path(__file__).parent / "data/formats"
@@ -127,6 +127,31 @@ def test_settings_that_fairseq_would_evaluate_are_refused(tmp_path, edit, messag
     code = f"__import__('os').mkdir({str(tmp_path / 'ran')!r})"
     assert message in validate(edited_checkpoint(tmp_path, lambda s: edit(s, code)), status=1).log
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_file_that_fairseq_will_take_is_the_one_that_is_checked(tmp_path):
+    hostile = edited_checkpoint(tmp_path, lambda state: state.update(args=Namespace()))
+    shutil.copy(NEWEST / "checkpoint.pt", clean := tmp_path / "a.pt")
+    shutil.copy(hostile, tmp_path / "ab.pt")
+    assert "ab.pt: it keeps" in validate(clean, "--checkpoint-suffix", "b", status=1).log
+    shutil.copy(hostile, tmp_path / "a-shard0.pt")
+    assert "a-shard0.pt: it keeps" in validate(clean, status=1).log
+
+
+def test_a_checkpoint_cannot_choose_a_folder_to_unpickle(tmp_path):
+    theirs = {"dataset_source": "pyg", "dataset_name": "zinc", "data_dir": "theirs"}
+    path = edited_checkpoint(tmp_path, lambda state: state["cfg"]["task"].update(theirs))
+    assert "name it with --data-dir" in validate(path, status=1).log
+    assert "name it with --data-dir" in refusal("score", path)
+
+
+def test_moments_that_are_shorter_than_the_weights_are_refused(data, tmp_path):
+    train(data, tmp_path, "--optimizer", "flat_adam")
+    state = torch.load(path := tmp_path / "checkpoint_last.pt", weights_only=True)
+    state["last_optimizer_state"]["adam"]["state"][0]["exp_avg"] = torch.zeros(4)
+    torch.save(state, path)
+    log = train(data, tmp_path, "--optimizer", "flat_adam", "--max-epoch", 2, status=1).log
+    assert "optimiser state does not fit" in log
 
 
 @pytest.mark.parametrize("size", ["encoder_layers", "encoder_embed_dim", "atom_rows"])

@@ -17,7 +17,14 @@ from graphormer.data.store_checks import check_graphs
 
 from .helpers import tiny_model
 
-NEEDS = st.builds(Needs, st.integers(1, 7), st.booleans(), st.just(False), st.just(0))
+NEEDS = st.builds(
+    Needs,
+    hops=st.integers(1, 7),
+    edges=st.just(False),
+    eigenvectors=st.just(0),
+    **dict.fromkeys(["node_steps", "pair_steps"], st.integers(0, 4)),
+    **dict.fromkeys(["shortest_paths", "rings", "resistance"], st.booleans()),
+)
 INDICES = ["node_offsets", "edge_offsets", "edges", "edge_kinds"]
 
 
@@ -38,7 +45,7 @@ def graph(draw, spill=0, numbers=False):
 @given(st.lists(graph(), min_size=1, max_size=4))
 def test_any_graphs_train_and_do_not_affect_each_other(graphs):
     torch.manual_seed(0)
-    model = tiny_model(featurisation="custom", dropout=0.1)
+    model = tiny_model("graphormer_plus_slim", featurisation="custom", dropout=0.1)
     model(model.batch(graphs)).sum().backward()
     assert all(x.grad is None or x.grad.isfinite().all() for x in model.parameters())
     alone = [model.predict([each])[0] for each in graphs]

@@ -81,6 +81,11 @@ def test_parameter_counts_are_the_published_ones(preset, outputs, parameters):
     assert sum(parameter.numel() for parameter in model.parameters()) == parameters
 
 
+def test_the_plus_preset_for_zinc_is_within_the_benchmarks_budget():
+    model = Graphormer(PRESETS["graphormer_plus_zinc"], Targets(("y",)))
+    assert sum(parameter.numel() for parameter in model.parameters()) <= 500_000
+
+
 @pytest.mark.parametrize(
     ("preset", "linear_std"), [("graphormer_paper_slim", 0.02 / 12**0.5), ("graphormer_slim", 0.02)]
 )

@@ -196,9 +196,15 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path):
     assert not (tmp_path / "ogbg_molhiv/link").is_symlink()
 
 
+class WildPointer:
+    def __reduce__(self):
+        return np.ndarray, ((1,), "O", b"\x01" * 8)
+
+
 @pytest.mark.parametrize(
     ("splits", "message"),
     [
+        ({"train": WildPointer()}, r"split_dict\.pt is damaged"),
         ([1, 2], r"split_dict\.pt is damaged"),
         ({"train": np.array([3])}, "does not fit its split file: .* beyond the 3 graphs"),
         ({"../../train": np.array([0])}, "is not a name for a split"),

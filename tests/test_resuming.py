@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -55,9 +56,34 @@ def die_while_writing(name, times, share):
 )
 def test_a_kill_while_saving_changes_no_weight(data, never_stopped, tmp_path, moment):
     train(data, tmp_path, *RUN, prepare=partial(die_while_writing, *moment), status=-9)
-    assert "Loaded checkpoint" in train(data, tmp_path, *RUN).log
+    assert ("Loaded checkpoint" in train(data, tmp_path, *RUN).log) == (moment[1] > 1)
     assert_same_weights(tmp_path, never_stopped)
     assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(never_stopped))  # noqa: PTH208
+
+
+def fail_once_in_the_third_save():
+    """fairseq tries again on the same open file, and keeps the two attempts end to end."""
+    calls = count(1)
+
+    def save(state, file, save=torch.save):
+        save(state, file)
+        if next(calls) == 3:
+            file.truncate(file.seek(5000))
+            raise OSError(28, "No space left on device")
+
+    torch.save = save
+
+
+def test_a_save_that_went_wrong_unnoticed_does_not_replace_a_good_one(
+    data, never_stopped, tmp_path
+):
+    extra = [*RUN, "--no-epoch-checkpoints"]
+    assert (
+        "damaged"
+        in train(data, tmp_path, *extra, prepare=fail_once_in_the_third_save, status=1).log
+    )
+    assert "@ 6 updates" in train(data, tmp_path, *extra).log
+    assert_same_weights(tmp_path, never_stopped)
 
 
 def test_early_stopping_counts_on_through_a_restart_and_stays_stopped(data, tmp_path):
@@ -107,11 +133,10 @@ def test_a_full_disk_leaves_the_earlier_predictions_and_says_so(tmp_path):
     assert not [*tmp_path.glob(".*")]
 
 
-def test_a_killed_writers_file_is_cleared_and_a_live_ones_is_not(tmp_path, monkeypatch):
+def test_a_killed_writers_file_is_cleared_and_a_live_ones_is_not(tmp_path):
     (tmp_path / ".a[1].csv.1.partial").touch()
     with writing_whole(path := tmp_path / "a[1].csv") as first:
         first.write(b"first")
-        monkeypatch.setattr(os, "getpid", lambda: 2)
         with writing_whole(path) as second:
             second.write(b"second")
     assert {file: file.read_text() for file in tmp_path.iterdir()} == {path: "first"}

@@ -1,4 +1,4 @@
-"""The three Cython extensions, built with AddressSanitizer."""
+"""The Cython extensions, built with AddressSanitizer."""
 
 import os
 import shutil

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rdkit import Chem
 
 from graphormer import Predictor
+from graphormer.data.descriptors import NAMES
 from graphormer.data.tables.labelled import read_table
 
 from .helpers import randomised, tiny_model
@@ -25,8 +26,8 @@ MOLECULES = st.builds(
 )
 
 
-def predictor(featurisation):
-    return Predictor((randomised(tiny_model(featurisation=featurisation)),))
+def predictor(featurisation, *preset, **changes):
+    return Predictor((randomised(tiny_model(*preset, featurisation=featurisation, **changes)),))
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +58,21 @@ def spellings(molecule, random, folder):
     ]
 
 
+@pytest.fixture(scope="module")
+def plus_model():
+    return predictor("canonical", "graphormer_plus_slim", descriptors=len(NAMES))
+
+
 @given(molecule=MOLECULES, random=st.randoms(use_true_random=False))
-def test_any_spelling_gives_the_same_prediction(model, tmp_path_factory, molecule, random):
+def test_any_spelling_gives_the_same_prediction(
+    model, plus_model, tmp_path_factory, molecule, random
+):
     assume(molecule is not None)
     others = spellings(molecule, random, tmp_path_factory.getbasetemp())
-    first, *rest = model.predict([Chem.MolToSmiles(molecule), *others])
-    assert np.isfinite(first).all()
-    np.testing.assert_allclose(rest, [first] * len(others), rtol=0, atol=1e-5)
+    for each in (model, plus_model):
+        first, *rest = each.predict([Chem.MolToSmiles(molecule), *others])
+        assert np.isfinite(first).all()
+        np.testing.assert_allclose(rest, [first] * len(others), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("pair", [("C1=CCC1", "C1CC=C1"), ("N[C@@H](C)O", "N[C@H](O)C")])

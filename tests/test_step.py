@@ -1,6 +1,7 @@
 """The fast step against plain autograd. A GPU replays CUDA graphs, and the CPU the tape."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,8 +36,8 @@ def device(request, monkeypatch, caplog):
     return torch.device("cuda" if request.param == "gpu" else "cpu")
 
 
-def sample(rows, device, capacity=None):
-    real = pack(GRAPHS, rows, Needs()), torch.tensor(rows)[:, None] / 5
+def sample(rows, device, capacity=None, graphs=GRAPHS, needs=None):
+    real = pack(graphs, rows, needs or Needs()), torch.tensor(rows)[:, None] / 5
     data, layout = bundle(*(fill(*real, capacity) if capacity else real))
     return data.to(device), layout
 
@@ -73,6 +74,22 @@ def test_replays_follow_the_batch_the_weights_and_the_loss_scale(device, dtype, 
         assert ours.dtype == torch.float32
         assert (ours - theirs).norm() < tolerance * theirs.norm()
         flat.values -= 0.01 * flat.grads.sign()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_a_plus_preset_with_descriptors_is_recorded_too(device, dtype, caplog):
+    model = tiny_model("graphormer_plus_slim", descriptors=3, **NO_DROPOUT).to(device)
+    model.descriptors.layers[0] = torch.nn.Identity()  # its dropout
+    graphs = replace(GRAPHS, descriptors=RANDOM.normal(size=(len(GRAPHS), 3)).astype("f4"))
+
+    def of(rows):
+        return sample(rows, device, SMALL, graphs, model.config.needs)
+
+    step = Step(model, FlatParameters(model.parameters()), squared_error, dtype)
+    step.record([of([0, 3])])
+    assert "recorded the step" in caplog.text
+    expected = squared_error(model, *unbundle(*of([1, 2]))).item()
+    assert step(*of([1, 2])) == pytest.approx(expected, max(8 * torch.finfo(dtype).eps, 1e-4))
 
 
 @pytest.mark.parametrize("name", ["attention_dropout", "dropout", "act_dropout", "input_dropout"])

@@ -6,7 +6,7 @@ import signal
 import sys
 from importlib import import_module
 
-from graphormer.cli.parser import parse
+from graphormer.cli.parser import RUN_COMMANDS, parse
 from graphormer.errors import InputError, exit_on_input_error
 
 
@@ -22,6 +22,6 @@ def main(arguments: list[str] | None = None) -> None:
         except OSError as error:
             raise InputError(f"{error.filename or 'the system'}: {error.strerror}") from error
         except KeyboardInterrupt:
-            resumes = " Run the same command to resume." * (options.command == "train")
+            resumes = " Run the same command to resume." * (options.command in RUN_COMMANDS)
             print(f"Interrupted.{resumes}", file=sys.stderr)
             raise SystemExit(128 + signal.SIGINT) from None

@@ -46,6 +46,7 @@ def _of_model(model: Predictor) -> dict[str, str]:
         "Targets": f"{names_of(targets.names)} ({targets.kind})",
         "Classes": "; ".join(dict.fromkeys(map(names_of, filter(None, targets.class_names)))),
         "Input": _INPUTS[config.featurisation],
+        "Descriptors": f"{config.descriptors} of RDKit's" if config.descriptors else "",
         "Network": f"{kind}, {shape}, {weights:,} parameters",
         "Ensemble": f"{len(model.networks)} networks" if len(model.networks) > 1 else "",
         "Interval": f"{PERCENT}%, calibrated on the valid split" if model.interval else "",

@@ -11,8 +11,11 @@ from graphormer.flags import flag
 from graphormer.run_folder import BEST_CHECKPOINT
 from graphormer.targets import TargetKind
 
+RUN_COMMANDS = ("train", "pretrain")  # they run fairseq, pass flags on to it, and resume
+
 _FILE = "CSV, TSV, .smi, SDF, Parquet or xlsx; text may be gzipped"
 _METRIC = "mae, rmse, auc, ap or accuracy (default: the one that chose the checkpoint)"
+_OF_THE_MODEL = ("atom_order", "descriptors")
 _DATA_FIELDS = {field.name: field for field in fields(DataFlags)}
 
 
@@ -33,24 +36,13 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         add(commands)
     options, extra = parser.parse_known_args(arguments)
     options.fairseq_flags = extra
-    if extra and not (options.command == "train" and extra[0].startswith("-")):
+    if extra and not (options.command in RUN_COMMANDS and extra[0].startswith("-")):
         commands.choices[options.command].error(f"unrecognized arguments: {' '.join(extra)}")
     return options
 
 
 def _add_training(commands: Any) -> None:
-    train = _command(commands, "train", "train a model on a file of molecules and labels")
-    train.epilog = "Flags that are not listed here go to fairseq-train. Put them after the file."
-    train.add_argument("file", type=Path, help=_FILE)
-    train.add_argument(
-        "-o", "--out", type=Path, required=True, help="the run's folder; run again to resume"
-    )
-    train.add_argument(
-        "--from", dest="pretrained", type=Path, metavar="MODEL", help="a model to fine-tune"
-    )
-    train.add_argument(
-        "--epochs", "--max-epoch", type=_count, metavar="N", help="default: by the amount of data"
-    )
+    train = _run_command(commands, "train", "train a model on a file of molecules and labels")
     train.add_argument(
         "--ensemble",
         type=_count,
@@ -61,13 +53,32 @@ def _add_training(commands: Any) -> None:
     train.add_argument(
         "--fingerprints", action="store_true", help="blend with a random forest on fingerprints"
     )
-    train.add_argument("--seed", type=_seed, default=1, help="of the first network (default: 1)")
-    _add_cpu(train)
     _add_training_data(train)
+
+    pretrain = _run_command(commands, "pretrain", "make a model to fine-tune, without labels")
+    _add_data_flags(pretrain, "smiles_column", "max_nodes", "cache_dir")
 
     prepare = _command(commands, "prepare", "check and featurise a data set ahead of training")
     prepare.add_argument("file", type=Path, help=f"{_FILE}; or an OGB set, such as ogbg-molhiv")
     _add_data_flags(_add_training_data(prepare), "data_dir")
+
+
+def _run_command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
+    command = _command(commands, name, purpose)
+    command.epilog = "Flags that are not listed here go to fairseq-train. Put them after the file."
+    command.add_argument("file", type=Path, help=_FILE)
+    command.add_argument(
+        "-o", "--out", type=Path, required=True, help="the run's folder; run again to resume"
+    )
+    command.add_argument(
+        "--from", dest="pretrained", type=Path, metavar="MODEL", help="a model to fine-tune"
+    )
+    command.add_argument(
+        "--epochs", "--max-epoch", type=_count, metavar="N", help="default: by the amount of data"
+    )
+    command.add_argument("--seed", type=_seed, default=1, help="of the first network (default: 1)")
+    _add_cpu(command)
+    return command
 
 
 def _add_training_data(command: argparse.ArgumentParser) -> Any:
@@ -81,6 +92,12 @@ def _add_training_data(command: argparse.ArgumentParser) -> Any:
         choices=CHOICES["split_method"],
         default="",
         help="80/10/10 (default: scaffold, or random if there are too few scaffolds)",
+    )
+    data.add_argument(
+        "--descriptors",
+        choices=CHOICES["descriptors"],
+        default="",
+        help="RDKit's descriptors as further inputs (default: on for a small set)",
     )
     _add_data_flags(
         data, "split_column", "split_seed", "smiles_column", "censored", "max_nodes", "cache_dir"
@@ -128,7 +145,7 @@ def _add_research(commands: Any) -> None:
     def on_data(name: str, purpose: str) -> argparse.ArgumentParser:
         _add_cpu(command := _command(commands, name, purpose))
         data = command.add_argument_group("data", "By default, these are the checkpoint's own.")
-        _add_data_flags(data, *(name for name in _DATA_FIELDS if name != "atom_order"))
+        _add_data_flags(data, *(name for name in _DATA_FIELDS if name not in _OF_THE_MODEL))
         return command
 
     def on_runs(name: str, purpose: str) -> argparse.ArgumentParser:
@@ -161,9 +178,9 @@ def _add_research(commands: Any) -> None:
 
 
 def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
-    # train would take one of fairseq's flags for an abbreviation of its own.
+    # Those would take one of fairseq's flags for an abbreviation of its own.
     return commands.add_parser(
-        name, help=purpose, description=purpose, allow_abbrev=name != "train"
+        name, help=purpose, description=purpose, allow_abbrev=name not in RUN_COMMANDS
     )
 
 

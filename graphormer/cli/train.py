@@ -36,6 +36,8 @@ def run(options: Namespace) -> None:
         size, data.targets.kind, options.epochs, options.pretrained, options.fairseq_flags
     )
     summary = data.summary() | plan.summary
+    if data.flags.descriptors == "on":
+        summary["Network"] += ", with RDKit's descriptors"
     if options.ensemble > 1:
         summary["Network"] += f"; an ensemble of {options.ensemble}"
     with claimed(folder, _settings(options, data, plan)):
@@ -67,6 +69,7 @@ def _settings(options: Namespace, data: Dataset, plan: Plan) -> dict[str, object
         "columns": [data.smiles_column, *data.targets.names],
         "split": [flags[name] for name in ("split_column", "split_method", "split_seed")],
         "rows left out": [flags[name] for name in ("max_nodes", "censored")],
+        "--descriptors": flags["descriptors"],
         "--from": pretrained,
         "--seed": options.seed,
         "--ensemble": options.ensemble,

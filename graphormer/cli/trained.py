@@ -17,7 +17,7 @@ from graphormer.errors import InputError
 from graphormer.labels import check_labels, split_rows
 from graphormer.metrics import METRICS, as_outputs, score
 from graphormer.nn.embeddings import check_features
-from graphormer.provenance import read_provenance, warn_if_split_anew
+from graphormer.provenance import check_inherited_folder, read_provenance, warn_if_split_anew
 
 Rows = NDArray[np.int64]
 
@@ -42,7 +42,9 @@ class Trained:
         self.model = load_checkpoint(checkpoint).to(device_for(options))
         self.provenance = read_provenance(checkpoint)
         self._settings = self.provenance.settings | vars(options)
-        self.flags = data_flags(self._settings).for_model(self.model.config.canonical)
+        self.flags = data_flags(self._settings).for_model(**self.model.config.reading)
+        if "data_dir" not in options:
+            check_inherited_folder(self.flags)
         self.store = _open(astuple(self.flags))
         check_labels(self.store, self.model.targets)
         check_features(self.model.config, self.store.graphs)

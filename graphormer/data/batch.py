@@ -8,13 +8,14 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphormer.data import _packing
+from graphormer.data import _packing, _structure
 from graphormer.data._packing import UNREACHABLE, VIRTUAL
+from graphormer.data._structure import LARGEST_RING
 from graphormer.data.gather import list_edges, node_numbers, path_numbers
-from graphormer.data.graphs import MAX_NODES, Graphs, offsets_of
+from graphormer.data.graphs import MAX_NODES, Graphs, no_numbers, offsets_of
 from graphormer.data.laplacian import eigenvectors
 
-__all__ = ["UNREACHABLE", "VIRTUAL", "Batch", "Needs", "pack"]
+__all__ = ["LARGEST_RING", "UNREACHABLE", "VIRTUAL", "Batch", "Needs", "pack"]
 
 _GRAPHS_PER_PIECE = 1024
 
@@ -40,6 +41,7 @@ class Batch(NamedTuple):
     # Without columns, unless the graphs have features that are numbers.
     node_numbers: Tensor  # [T, numbers] zeros for a virtual node
     path_numbers: Tensor  # [P, hops, numbers] of the edges in ``paths``
+    descriptors: Tensor  # [G, descriptors] in the order that was asked for
 
     # Empty, unless the model ``Needs`` them. An undirected edge is listed in both directions.
     edges: Tensor  # [E, 2] source and destination token
@@ -47,6 +49,11 @@ class Batch(NamedTuple):
     edge_kinds: Tensor  # [E] 1 + the kind
     edge_numbers: Tensor  # [E, numbers]
     eigenvectors: Tensor  # [T, eigenvectors] of its graph's Laplacian
+    returns: Tensor  # [T, steps] the probability that a random walk is back after 1, 2, … steps
+    reaches: Tensor  # [P, steps] and that one from the first token is at the second
+    node_rings: Tensor  # [T, 2] the sizes of its smallest and its largest ring, or 0
+    pair_rings: Tensor  # [P, 1] the size of the smallest ring that has both, or 0
+    closeness: Tensor  # [P, 1] 1 / (1 + their resistance distance)
 
     def to(self, device: torch.device | str) -> "Batch":
         return Batch._make(x.to(device) for x in self)
@@ -56,6 +63,11 @@ class Batch(NamedTuple):
         tokens = torch.arange(len(self.node_features), device=self.token_offsets.device)
         return torch.searchsorted(self.token_offsets[1:-1], tokens, right=True)
 
+    def is_node(self) -> Tensor:
+        """``[T]``, and false for virtual nodes and filler."""
+        tokens = torch.arange(len(self.node_features), device=self.token_offsets.device)
+        return (tokens < self.token_offsets[-1]).index_fill(0, self.virtual_tokens, False)
+
 
 class Needs(NamedTuple):
     """What a model wants worked out for each batch."""
@@ -64,16 +76,22 @@ class Needs(NamedTuple):
     shortest_paths: bool = True  # if not, all but neighbours are UNREACHABLE
     edges: bool = False
     eigenvectors: int = 0
+    node_steps: int = 0  # of random walks
+    pair_steps: int = 0
+    rings: bool = False
+    resistance: bool = False
 
 
 def pack(graphs: Graphs, rows: ArrayLike, needs: Needs) -> Batch:
     """Some ``rows`` of ``graphs``, with what a model needs to know of their structure."""
     rows = np.asarray(rows, dtype=np.int64)
+    descriptors = no_numbers(len(rows)) if graphs.descriptors is None else graphs.descriptors[rows]
     order = np.argsort(-graphs.node_counts(rows), kind="stable")
     rows = rows[order]
     arrays = _pack_in_pieces(graphs, rows, needs)
     offsets = arrays["token_offsets"], arrays["pair_offsets"]
     arrays["virtual_tokens"] = offsets[0][np.argsort(order)]
+    arrays["descriptors"] = descriptors
     arrays["kind_features"] = np.array(graphs.kind_features)
     arrays["node_numbers"] = node_numbers(graphs, rows, offsets[0])
     arrays["path_numbers"] = path_numbers(graphs, rows, arrays["paths"], arrays.pop("steps"))
@@ -86,7 +104,8 @@ def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], needs: Needs) -> di
     """Threads share a large batch, because one core packs no faster than a GPU predicts."""
 
     def pack_piece(rows: NDArray[np.int64]) -> dict[str, NDArray]:
-        return _packing.pack(graphs, rows, needs.hops, needs.shortest_paths, MAX_NODES)
+        arrays = _packing.pack(graphs, rows, needs.hops, needs.shortest_paths, MAX_NODES)
+        return arrays | _structure_of(arrays["distances"], arrays["token_offsets"], needs)
 
     if len(rows) <= _GRAPHS_PER_PIECE:
         return pack_piece(rows)
@@ -99,3 +118,17 @@ def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], needs: Needs) -> di
         else np.concatenate([piece[name] for piece in pieces])
         for name in pieces[0]
     }
+
+
+def _structure_of(distances: NDArray, offsets: NDArray, needs: Needs) -> dict[str, NDArray]:
+    graphs, found = (distances, offsets), {}
+    found["returns"], found["reaches"] = _structure.walks(
+        *graphs, needs.node_steps, needs.pair_steps
+    )
+    no_rings = np.empty((offsets[-1], 0), np.uint8), np.empty((len(distances), 0), np.uint8)
+    found["node_rings"], found["pair_rings"] = (
+        _structure.rings(*graphs) if needs.rings else no_rings
+    )
+    unasked = no_numbers(len(distances))
+    found["closeness"] = _structure.closeness(*graphs) if needs.resistance else unasked
+    return found

@@ -76,11 +76,17 @@ def fill(batch: Batch, labels: Tensor, capacity: Capacity) -> tuple[Batch, Tenso
         kind_features=batch.kind_features,
         node_numbers=_extend(batch.node_numbers, tokens),
         path_numbers=_extend(batch.path_numbers, pairs),
+        descriptors=_extend(batch.descriptors, graphs),
         edges=_extend(batch.edges, edges, tokens - 1),
         edge_pairs=_extend(batch.edge_pairs, edges),
         edge_kinds=_extend(batch.edge_kinds, edges),
         edge_numbers=_extend(batch.edge_numbers, edges),
         eigenvectors=_extend(batch.eigenvectors, tokens),
+        returns=_extend(batch.returns, tokens),
+        reaches=_extend(batch.reaches, pairs),
+        node_rings=_extend(batch.node_rings, tokens),
+        pair_rings=_extend(batch.pair_rings, pairs),
+        closeness=_extend(batch.closeness, pairs),
     )
     return filled, _extend(labels, graphs, np.nan)
 

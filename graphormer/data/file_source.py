@@ -27,6 +27,7 @@ class FileSource:
     skip_censored: bool = False
     skip_unlabelled: bool = False
     canonical: bool = True
+    descriptors: bool = False
     table: Table | None = field(default=None, compare=False, repr=False)  # if it has been read
 
     @property
@@ -62,6 +63,7 @@ class FileSource:
             canonical=self.canonical,
             max_nodes=self.max_nodes,
             scaffolds=by_scaffold,
+            descriptors=self.descriptors,
         ):
             writer.add(chunk.graphs)
             rejected.update(chunk.rejected)

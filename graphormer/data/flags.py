@@ -26,6 +26,7 @@ class DataFlags:
     censored: str = option("stop", "stop or skip, at a label such as >10000")
     unlabelled: str = option("keep", "keep or skip a table's rows that have no label at all")
     atom_order: str = option("canonical", "canonical or written, for a table's molecules")
+    descriptors: str = option("off", "on or off: RDKit's descriptors as inputs, for a table")
     seed: int = option(1, "the run's seed, which splits graphs that come without a split")
 
     @property
@@ -39,9 +40,10 @@ class DataFlags:
         }
         return [f"{flag(name)}={value}" for name, value in given.items() if name != "seed"]
 
-    def for_model(self, canonical: bool) -> Self:
-        """A trained model reads atoms in the order that it was trained on."""
-        return replace(self, atom_order="canonical" if canonical else "written")
+    def for_model(self, *, canonical: bool, descriptors: bool) -> Self:
+        """A trained model reads molecules in the way that it was trained on."""
+        order = "canonical" if canonical else "written"
+        return replace(self, atom_order=order, descriptors="on" if descriptors else "off")
 
 
 CHOICES = {
@@ -49,6 +51,7 @@ CHOICES = {
     "censored": ("stop", "skip"),
     "unlabelled": ("keep", "skip"),
     "atom_order": ("canonical", "written"),
+    "descriptors": ("on", "off"),
 }
 
 

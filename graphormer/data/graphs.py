@@ -38,6 +38,7 @@ class Graphs:
     edge_numbers: NDArray[np.float32]  # [E, 0 or more]
     directed: bool  # if not, each edge is listed once and leads both ways
     featurisation: str = FEATURISATION
+    descriptors: NDArray[np.float32] | None = None  # [G, descriptors] NaN where RDKit has none
 
     @classmethod
     def from_arrays(

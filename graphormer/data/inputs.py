@@ -16,13 +16,13 @@ def as_list(items: Iterable[Any]) -> list[Any]:
     return list(items)
 
 
-def graphs_from(items: list[Any], canonical: bool = False) -> Graphs:
-    """An unusable item is an error, and is never left out."""
+def graphs_from(items: list[Any], **reading: Any) -> Graphs:
+    """An unusable item is an error, and is never left out. ``reading`` goes to ``featurise``."""
     if items and is_graph(items[0]):
         return graphs_from_arrays(items)
     from graphormer.data.molecules import featurise  # imports RDKit
 
-    graphs, rejected, _ = featurise(items, canonical=canonical)
+    graphs, rejected, _ = featurise(items, **reading)
     if rejected:
         reasons = [f"index {index}: {reason}" for index, reason in rejected.items()]
         raise InputError(f"some SMILES cannot be used:{listing(reasons)}")

@@ -40,7 +40,8 @@ def featurise_resumably(
 
 def _write(chunk: Featurised, path: Path) -> None:
     lists = json.dumps([[*chunk.rejected.items()], chunk.scaffolds]).encode()
-    np.savez(path, lists=lists, **vars(chunk.graphs))
+    fields = {name: x for name, x in vars(chunk.graphs).items() if x is not None}
+    np.savez(path, lists=lists, **fields)
 
 
 def _read(path: Path) -> Featurised | None:

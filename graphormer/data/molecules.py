@@ -9,6 +9,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import rdqueries
 from rdkit.Chem.Scaffolds import MurckoScaffold
 
+from graphormer.data.descriptors import as_table, descriptors_of
 from graphormer.data.features import describe, ogb_graphs
 from graphormer.data.graphs import CANONICAL, FEATURISATION, MAX_NODES, Graphs
 from graphormer.errors import InputError, quote
@@ -29,13 +30,14 @@ def featurise(
     max_nodes: int = MAX_NODES,
     any_valence: bool = False,
     scaffolds: bool = False,
+    descriptors: bool = False,
 ) -> Featurised:
     """Featurise molecules on one core, with atoms as written or in ``canonical`` order.
 
     ``any_valence`` accepts molecules that fail RDKit's valence check. The check has tightened since
     OGB's sets were made, and a benchmark score has to cover all their rows.
     """
-    described, found_scaffolds, rejected = [], [], {}
+    described, computed, found_scaffolds, rejected = [], [], [], {}
     with rdBase.BlockLogs():
         for index, text in enumerate(smiles):
             try:
@@ -44,11 +46,17 @@ def featurise(
                 rejected[index] = str(error)
                 continue
             described.append(describe(molecule))
+            if descriptors:
+                computed.append(descriptors_of(molecule))
             if scaffolds:
                 found_scaffolds.append(
                     MurckoScaffold.MurckoScaffoldSmiles(mol=molecule, includeChirality=True)
                 )
-    graphs = replace(ogb_graphs(described), featurisation=CANONICAL if canonical else FEATURISATION)
+    graphs = replace(
+        ogb_graphs(described),
+        featurisation=CANONICAL if canonical else FEATURISATION,
+        descriptors=as_table(computed) if descriptors else None,
+    )
     return Featurised(graphs, rejected, found_scaffolds)
 
 

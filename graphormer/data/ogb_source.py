@@ -13,17 +13,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from graphormer.data.download import download_folder
 from graphormer.data.graphs import MAX_NODES, Graphs
+from graphormer.data.split_dict import read_split_dict
 from graphormer.data.splits import SPLIT_NAMES, Splits
 from graphormer.data.store import Store, StoreWriter
 from graphormer.data.tables.labelled import read_table
 from graphormer.errors import InputError, listing
 from graphormer.targets import numbered_names
-from graphormer.torch_files import DAMAGE, load_data_only
 
 PCQM_URL = "https://dgl-data.s3-accelerate.amazonaws.com/dataset/OGB-LSC/{folder}.zip"
 _PCQM_FOLDERS = {"pcqm4m": "pcqm4m_kddcup2021", "pcqm4mv2": "pcqm4m-v2"}
@@ -139,7 +138,7 @@ class Pcqm:
 
     def write(self, writer: StoreWriter) -> None:
         table, split_file = self.files()
-        _write_smiles(writer, table, ["homolumogap"], _read_split_dict(split_file))
+        _write_smiles(writer, table, ["homolumogap"], read_split_dict(split_file))
 
     def smiles(self, store: Store) -> list[str]:
         return read_table(self.files()[0], "smiles", store.target_names).smiles
@@ -179,23 +178,3 @@ def _read_array(path: Path, dtype: type = np.int64) -> NDArray:
     # A blank line is a missing label. Skipping it would pair later graphs with the wrong labels.
     columns = _read_csv(path, header=None, nrows=1).columns
     return _read_csv(path, names=columns, dtype=dtype, skip_blank_lines=False).to_numpy()
-
-
-def _read_split_dict(path: Path) -> Splits:
-    """Load a torch-saved dict of NumPy arrays, without running any code from the file."""
-    rebuild_array = np.empty(0).__reduce__()[0]
-    allowed: list[Any] = [
-        rebuild_array,
-        (rebuild_array, "numpy.core.multiarray._reconstruct"),  # its name before NumPy 2
-        np.ndarray,
-        np.dtype,
-        np.dtypes.Int64DType,
-        np.dtypes.Int32DType,
-    ]
-    try:
-        with torch.serialization.safe_globals(allowed):
-            saved = load_data_only(path)
-        splits = {name: np.asarray(rows, np.int64) for name, rows in saved.items()}
-    except DAMAGE:
-        raise InputError(f"{path} is damaged, or holds more than arrays of row numbers") from None
-    return splits

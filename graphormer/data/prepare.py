@@ -43,14 +43,17 @@ def store_path(source: Source, cache_dir: Path | None = None) -> Path:
     return (cache_dir or default_cache_dir()) / f"{source.name[:64]}-{key}"
 
 
+def journal_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.journal")
+
+
 def open_or_make(source: Source, path: Path) -> Store:
     def fill(folder: Path) -> None:
         logger.info("preparing %s", source.name)
-        journal = path.with_name(f".{path.name}.journal")
-        source.write(StoreWriter(folder, journal))
-        shutil.rmtree(journal, ignore_errors=True)
+        source.write(StoreWriter(folder, journal_of(path)))
 
     make_once(path, fill)
+    shutil.rmtree(journal_of(path), ignore_errors=True)
     return open_store(path)
 
 

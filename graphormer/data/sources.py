@@ -53,6 +53,16 @@ def _open(flags: DataFlags) -> Store:
     return prepare(smiles_source(flags), flags.cache_path)
 
 
+def is_unpickled(flags: DataFlags) -> bool:
+    """Whether PyTorch Geometric would read ``--data-dir``, which can run code from it."""
+    name = flags.dataset_name.lower()
+    if flags.dataset_source == "file":
+        return False
+    if name == _ZINC_12K:
+        return not (Path(flags.data_dir).expanduser() / _ZINC_12K).is_dir()
+    return pyg_source.is_pyg_name(name)
+
+
 def smiles_source(flags: DataFlags) -> Source:
     if (kind := _kind(flags)) == "ogb":
         return ogb_source(flags.dataset_name, Path(flags.data_dir).expanduser())
@@ -84,6 +94,7 @@ def file_source(flags: DataFlags) -> FileSource:
         skip_censored=flags.censored == "skip",
         skip_unlabelled=flags.unlabelled == "skip",
         canonical=flags.atom_order == "canonical",
+        descriptors=flags.descriptors == "on",
     )
 
 
@@ -99,6 +110,8 @@ def _kind(flags: DataFlags) -> str:
         )
     if flags.target_columns or flags.split_column:
         raise InputError("--target-columns and --split-column need --dataset-source file")
+    if flags.descriptors == "on":
+        raise InputError("descriptors need a table, with --dataset-source file")
     if name in REGISTERED:
         return "registered"
     if name.lower() == _ZINC_12K:

@@ -66,6 +66,8 @@ class StoreWriter:
         self._append("node_features", graphs.node_features)
         self._append("edges", graphs.edges)
         self._append("edge_kinds", np.array(kinds, np.uint8)[graphs.edge_kinds])
+        if graphs.descriptors is not None:
+            self._append("descriptors", graphs.descriptors)
         self._edge_columns, self._directed = graphs.kind_features.shape[1], graphs.directed
         self._kind_type, self._featurisation = graphs.kind_features.dtype, graphs.featurisation
 
@@ -118,7 +120,7 @@ class StoreWriter:
 
 
 def open_store(path: Path) -> Store:
-    """Every byte is checked, which takes a few seconds for a gigabyte."""
+    """Each array is checked whole, which takes a few seconds for a gigabyte."""
     try:
         manifest = json.loads((path / _MANIFEST).read_text("utf-8"))
         if manifest["format_version"] <= FORMAT_VERSION:
@@ -143,6 +145,7 @@ def _open(path: Path, manifest: dict[str, Any]) -> Store:
         edge_numbers=no_numbers(len(arrays["edges"])),
         directed=bool(manifest["directed"]),
         featurisation=manifest["featurisation"],
+        descriptors=mapped("descriptors") if "descriptors" in manifest["arrays"] else None,
     )
     check_graphs(graphs)
     store = Store(

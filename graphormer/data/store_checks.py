@@ -26,6 +26,8 @@ def check_graphs(graphs: Graphs) -> None:
         in_reach = nodes[start:][:_GRAPHS_AT_ONCE].repeat(counts[start:][:_GRAPHS_AT_ONCE])
         ends = edges[graphs.edge_offsets[start] :][: len(in_reach)]
         _require("edges", (np.maximum(*ends.T) < in_reach).all())
+    if (values := graphs.descriptors) is not None:
+        _require("descriptors", _is(values, 2, np.float32) and len(values) == len(nodes))
     if graphs.featurisation not in (FEATURISATION, CANONICAL):
         raise InputError("its featurisation is unknown")
 

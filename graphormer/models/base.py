@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Optional, Self
 
+import torch
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model_architecture
 
 from graphormer import microsoft
 from graphormer.errors import InputError, listing
 from graphormer.flags import option
+from graphormer.labels import split_rows
 from graphormer.nn.config import SWITCHES, NetworkConfig, differences, inputs_of
 from graphormer.nn.transfer import start_from
 
@@ -59,6 +61,9 @@ class FairseqNetwork(BaseFairseqModel):
 
         config = replace(cls._configured(preset, flags), **inputs_of(task.store.graphs))
         model = cls(config, task.targets)
+        if model.descriptors:
+            rows = split_rows(task.store, task.cfg.train_subset)
+            model.descriptors.scale.fit(torch.from_numpy(task.store.graphs.descriptors[rows]))
         if pretrained:
             start_from(pretrained, model, task.cfg.load_pretrained_model_output_layer)
         return model

@@ -31,6 +31,12 @@ class ModelFlags(NetworkFlags):
     num_spatial: Optional[int] = option(None, "rows of the table of distances")
     num_edge_dis: Optional[int] = option(None, "hop matrices")
 
+    node_walk_steps: Optional[int] = option(None, "steps of the return probabilities, or 0")
+    pair_walk_steps: Optional[int] = option(None, "steps of the pairs' walk probabilities, or 0")
+    resistance_encoding: Optional[str] = option(None, "on or off")
+    ring_encoding: Optional[str] = option(None, "on or off")
+    bias_gain: Optional[float] = option(None, "a factor on the attention bias")
+
     # For Microsoft's command lines.
     edge_type: Optional[str] = option(None, "any but multi_hop means --edge-encoding bonds")
     encoder_normalize_before: Optional[bool] = option(None, "always so in the v2 presets")

@@ -1,5 +1,6 @@
 """Everything that decides a network's shape."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_origin
 
@@ -7,6 +8,8 @@ from graphormer.data.batch import Needs
 from graphormer.data.graphs import CANONICAL, MAX_NODES, Graphs
 from graphormer.errors import InputError
 from graphormer.flags import flag
+
+_MOST_STEPS = 64
 
 DROPOUTS = ("input_dropout", "dropout", "attention_dropout", "act_dropout")
 
@@ -18,6 +21,10 @@ SWITCHES = (
     "laplacian_dim",
     "multi_hop_max_dist",
     "spatial_pos_max",
+    "node_walk_steps",
+    "pair_walk_steps",
+    "resistance_encoding",
+    "ring_encoding",
 )
 # The data decides these.
 INPUTS = ("featurisation", "node_columns", "edge_columns", "node_numbers", "edge_numbers")
@@ -38,6 +45,7 @@ class NetworkConfig:
     edge_columns: int = 0
     node_numbers: int = 0  # features that are floats
     edge_numbers: int = 0
+    descriptors: int = 0  # RDKit's, of the whole molecule
 
     # Table sizes for OGB's molecules. They are roomier than needed, to match the published models.
     atom_rows: int = 4609
@@ -58,9 +66,9 @@ class NetworkConfig:
             raise InputError("--num-in-degree and --num-out-degree must be at least 2")
 
     @property
-    def canonical(self) -> bool:
-        """Whether a molecule's atoms are put in canonical order."""
-        return self.featurisation == CANONICAL
+    def reading(self) -> dict[str, Any]:
+        """The options of ``featurise`` that make this network's input."""
+        return {"canonical": self.featurisation == CANONICAL, "descriptors": bool(self.descriptors)}
 
     @property
     def needs(self) -> Needs:
@@ -84,6 +92,12 @@ class GraphormerConfig(NetworkConfig):
     multi_hop_max_dist: int = 5  # edges of a shortest path that the edge encoding reads
     spatial_pos_max: int = MAX_NODES  # nodes at least this far apart do not attend to each other
 
+    node_walk_steps: int = 0  # of a random walk; 0 for no such encoding
+    pair_walk_steps: int = 0
+    resistance_encoding: Literal["on", "off"] = "off"
+    ring_encoding: Literal["on", "off"] = "off"
+    bias_gain: float = 1.0  # multiplies the attention bias, and so how fast it is learned
+
     input_dropout: float = 0.0
     attention_dropout: float = 0.1
     act_dropout: float = 0.0  # inside the feed-forward block
@@ -100,6 +114,10 @@ class GraphormerConfig(NetworkConfig):
             )
         if self.multi_hop_max_dist > self.hop_matrices:
             raise InputError(f"--multi-hop-max-dist must be at most {self.hop_matrices}")
+        if max(self.node_walk_steps, self.pair_walk_steps) > _MOST_STEPS:
+            raise InputError(f"a random walk can have at most {_MOST_STEPS} steps")
+        if not 0 < self.bias_gain < math.inf:
+            raise InputError("--bias-gain must be more than 0")
         if self.spatial_rows < 4:
             raise InputError("--num-spatial must be at least 4")
         if self.spatial_pos_max < MAX_NODES and self.spatial_encoding != "on":
@@ -113,6 +131,10 @@ class GraphormerConfig(NetworkConfig):
             shortest_paths=paths or self.spatial_encoding == "on",
             edges=self.edge_encoding not in ("on", "off"),
             eigenvectors=self.laplacian_dim,
+            node_steps=self.node_walk_steps,
+            pair_steps=self.pair_walk_steps,
+            rings=self.ring_encoding == "on",
+            resistance=self.resistance_encoding == "on",
         )
 
 
@@ -128,7 +150,9 @@ class BaselineConfig(NetworkConfig):
 def inputs_of(graphs: Graphs) -> dict[str, Any]:
     """The ``INPUTS`` of a network that reads these graphs."""
     features = graphs.node_features, graphs.kind_features, graphs.node_numbers, graphs.edge_numbers
-    return dict(zip(INPUTS, [graphs.featurisation, *(x.shape[1] for x in features)], strict=True))
+    found = [graphs.featurisation, *(x.shape[1] for x in features)]
+    descriptors = 0 if graphs.descriptors is None else graphs.descriptors.shape[1]
+    return dict(zip(INPUTS, found, strict=True)) | {"descriptors": descriptors}
 
 
 def differences(saved: NetworkConfig, asked: NetworkConfig) -> dict[str, str]:

@@ -4,6 +4,7 @@ Which table row holds which category is decided here and nowhere else. The rows 
 Microsoft's release, so that its weights mean the same here; the first few are never read.
 """
 
+import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -17,6 +18,9 @@ from graphormer.ops.lookup import lookup
 _ROWS_PER_COLUMN = 512
 _FIRST_ATOM_ROW = 2
 _FIRST_EDGE_ROW = 3
+_ELEMENTS = 119  # the categories of a molecule's first column
+
+MASK = 255  # in every column of an atom that is masked; no molecule has this category
 
 
 class NodeEmbedding(nn.Embedding):
@@ -30,6 +34,10 @@ class NodeEmbedding(nn.Embedding):
         """``[T, width]``"""
         h = lookup(self.weight, batch.node_features, _FIRST_ATOM_ROW, _ROWS_PER_COLUMN)
         return h if self.numbers is None else h + self.numbers(batch.node_numbers.to(h.dtype))
+
+    def of_elements(self) -> Tensor:
+        """``[elements, width]``"""
+        return self.weight[_FIRST_ATOM_ROW:][:_ELEMENTS]
 
 
 class EdgeEmbedding(nn.Embedding):
@@ -63,6 +71,8 @@ def check_features(config: NetworkConfig, graphs: Graphs) -> None:
             "from a SMILES. Give it graphs with those features"
         )
     found = inputs_of(graphs)
+    if config.descriptors not in (0, found["descriptors"]):
+        raise InputError("this model reads RDKit's descriptors, so it needs molecules, not graphs")
     for owner in ("node", "edge") if len(graphs.edges) else ("node",):
         columns, numbers = found[f"{owner}_columns"], found[f"{owner}_numbers"]
         expected = vars(config)[f"{owner}_columns"] or columns, vars(config)[f"{owner}_numbers"]
@@ -73,6 +83,11 @@ def check_features(config: NetworkConfig, graphs: Graphs) -> None:
             )
     _check_table(graphs.node_features, "node", _FIRST_ATOM_ROW, config.atom_rows, "--num-atoms")
     _check_table(graphs.kind_features, "edge", _FIRST_EDGE_ROW, config.edge_rows, "--num-edges")
+
+
+def check_can_mask(config: NetworkConfig) -> None:
+    masked = np.full((1, config.node_columns), MASK)
+    _check_table(masked, "node", _FIRST_ATOM_ROW, config.atom_rows, "--num-atoms")
 
 
 def _describe(columns: int, numbers: int) -> str:

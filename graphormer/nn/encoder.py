@@ -12,6 +12,7 @@ from graphormer.nn.config import GraphormerConfig
 from graphormer.nn.embeddings import EdgeEmbedding
 from graphormer.nn.encodings import EdgeEncoding, SpatialEncoding
 from graphormer.nn.node_input import NodeInput
+from graphormer.nn.structure import node_encodings, pair_encodings
 from graphormer.ops.attention import SharedBias
 from graphormer.ops.dropout import Dropout
 
@@ -71,12 +72,15 @@ class Encoder(nn.Module):
         width = config.encoder_embed_dim
         edges = config.edge_encoding
         self.heads = config.encoder_attention_heads
-        self.node_input = NodeInput(config, EdgesAtNodes(config) if edges == "nodes" else None)
+        at_nodes = EdgesAtNodes(config) if edges == "nodes" else None
+        self.node_input = NodeInput(config, at_nodes, **node_encodings(config))
         self.spatial_encoding = (
             None if config.spatial_encoding == "off" else SpatialEncoding(config)
         )
         self.edge_encoding = _EDGE_BIASES[edges](config) if edges in _EDGE_BIASES else None
         self.edge_values = EdgeEmbedding(config, width) if edges == "values" else None
+        self.more_biases = nn.ModuleDict(pair_encodings(config))
+        self.bias_gain = config.bias_gain
         self.input_norm = nn.LayerNorm(width) if config.style == "v2" else nn.Identity()
         self.input_dropout = Dropout(config.input_dropout)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.encoder_layers))
@@ -97,9 +101,12 @@ class Encoder(nn.Module):
     def bias(self, batch: Batch, hidden: Tensor | None = None) -> SharedBias:
         """``b[φ(i, j)] + c_ij``, or as much of it as is switched on. ``hidden`` is ``[P]``, and
         marks the pairs in which ``i`` must not attend to ``j``."""
-        terms = [term(batch) for term in (self.spatial_encoding, self.edge_encoding) if term]
+        encodings = (self.spatial_encoding, self.edge_encoding, *self.more_biases.values())
+        terms = [encoding(batch) for encoding in encodings if encoding]
         zeros = self.node_input.atom.weight.new_zeros
         values = reduce(torch.add, terms) if terms else zeros(len(batch.distances), self.heads)
+        if self.bias_gain != 1:
+            values = values * self.bias_gain
         if hidden is not None:
             values = values.masked_fill(hidden[:, None], -torch.inf)
         return SharedBias(values, batch.token_offsets, batch.pair_offsets)

@@ -89,10 +89,8 @@ class _Layout(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch) -> "_Layout":
-        graph, offsets = batch.graph_of_tokens(), batch.token_offsets
-        tokens = torch.arange(len(graph), device=graph.device)
-        is_node = (tokens > offsets[graph]) & (tokens < offsets[-1])
-        return cls(graph, is_node[:, None], offsets.diff()[:, None] - 1)
+        sizes = batch.token_offsets.diff()[:, None] - 1
+        return cls(batch.graph_of_tokens(), batch.is_node()[:, None], sizes)
 
     def sum_by_graph(self, h: Tensor) -> Tensor:
         return sum_at(self.graph, h * self.is_node, len(self.sizes))

@@ -21,7 +21,7 @@ from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
 from graphormer.nn.embeddings import check_features
 from graphormer.nn.encoder import Encoder
 from graphormer.nn.encodings import EdgeEncoding
-from graphormer.nn.heads import HiddenLayerHead, TargetScale
+from graphormer.nn.heads import DescriptorInput, HiddenLayerHead, TargetScale
 from graphormer.nn.message_passing import MessagePassingEncoder
 from graphormer.targets import Targets
 
@@ -42,6 +42,8 @@ class Network(nn.Module):
         super().__init__()
         self.config, self.targets = config, targets
         self.encoder, self.head = encoder, head
+        count, width = config.descriptors, config.encoder_embed_dim
+        self.descriptors = DescriptorInput(count, width) if count else None
         self.scale = TargetScale(targets)
         self.blend: Blend | None = None
 
@@ -51,13 +53,16 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch, perturbation: Tensor | None = None) -> Tensor:
         """``perturbation`` is ``[T, width]``, and is added to the nodes' embeddings."""
-        return self.read_out(
-            self.encoder(batch, perturbation).index_select(0, batch.virtual_tokens)
-        )
+        return self.read_out(self.encoder(batch, perturbation), batch)
 
-    def read_out(self, h: Tensor) -> Tensor:
-        """The outputs, from the virtual nodes' last states."""
-        outputs = self.scale(self.head(h))
+    def summarise(self, h: Tensor, batch: Batch) -> Tensor:
+        """``[G, width]``, from the tokens' last states: what the head reads."""
+        h = h.index_select(0, batch.virtual_tokens)
+        return h if self.descriptors is None else h + self.descriptors(batch.descriptors, h.dtype)
+
+    def read_out(self, h: Tensor, batch: Batch) -> Tensor:
+        """The outputs, from the tokens' last states."""
+        outputs = self.scale(self.head(self.summarise(h, batch)))
         if self.targets.kind == "multiclass":
             return outputs.unflatten(1, (-1, self.targets.classes))
         return outputs
@@ -95,7 +100,7 @@ class Network(nn.Module):
         """``[G, width]``: what the head reads."""
 
         def last_states(batch: Batch) -> Tensor:
-            return self.encoder(batch)[batch.virtual_tokens]
+            return self.summarise(self.encoder(batch), batch)
 
         return self._in_batches(last_states, graphs, np.arange(len(graphs))).float().cpu().numpy()
 
@@ -120,7 +125,7 @@ class Network(nn.Module):
             self.train(was_training)
 
     def _read(self, inputs: list[Any]) -> Graphs:
-        return self.checked(graphs_from(inputs, self.config.canonical))
+        return self.checked(graphs_from(inputs, **self.config.reading))
 
     def _pack(self, graphs: Graphs, rows: NDArray[np.int64]) -> Batch:
         return pack(graphs, rows, self.config.needs).to(self.device)
@@ -137,7 +142,8 @@ class Graphormer(Network):
         else:
             head = HiddenLayerHead(width, targets.outputs, config.activation_fn)
         super().__init__(config, targets, encoder, head)
-        self.apply(self._initialise)
+        encoder.apply(self._initialise)
+        head.apply(self._initialise)
 
     def _initialise(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):

@@ -22,6 +22,17 @@ def _paper(layers: int, width: int, heads: int) -> GraphormerConfig:
     return replace(shape, style="paper", pre_layernorm=True, dropout=0.1, act_dropout=0.0)
 
 
+def _plus(paper: GraphormerConfig) -> GraphormerConfig:
+    return replace(
+        paper,
+        node_walk_steps=16,
+        pair_walk_steps=8,
+        resistance_encoding="on",
+        ring_encoding="on",
+        bias_gain=16.0,
+    )
+
+
 PRESETS = {
     "graphormer_paper_base": _paper(12, 768, 32),
     "graphormer_paper_small": _paper(6, 512, 32),
@@ -39,6 +50,17 @@ PRESETS = {
     "graphormer_base": _v2(12, 768, 32),
     "graphormer_slim": _v2(12, 80, 8),
     "graphormer_large": _v2(24, 1024, 32),
+}
+PRESETS |= {
+    "graphormer_plus_base": _plus(PRESETS["graphormer_paper_base"]),
+    "graphormer_plus_small": _plus(PRESETS["graphormer_paper_small"]),
+    "graphormer_plus_slim": _plus(PRESETS["graphormer_paper_slim"]),
+    "graphormer_plus_zinc": replace(
+        _plus(PRESETS["graphormer_paper_zinc"]),
+        multi_hop_max_dist=5,
+        hop_matrices=5,
+        degree_rows=16,
+    ),
 }
 
 # OGB's standard size.

@@ -17,6 +17,7 @@ def start_from(pretrained: Network, model: Network, with_output_layer: bool) -> 
     found = differences(pretrained.config, model.config)
     if CUSTOM not in (pretrained.config.featurisation, model.config.featurisation):
         found.pop("featurisation", None)  # the features mean the same in any order of the atoms
+    found.pop("descriptors", None)  # they join the network only at its end
     switches, inputs = ([found.pop(n) for n in names if n in found] for names in (SWITCHES, INPUTS))
     if found:
         raise InputError(

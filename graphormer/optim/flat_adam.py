@@ -122,9 +122,15 @@ class FlatAdam(FairseqOptimizer):
         scaler = {name: getattr(self._scaler, name) for name in _SCALER_STATE}
         return {"adam": super().state_dict(), "loss_scaler": scaler}
 
+    @exit_on_input_error()
     def load_state_dict(self, state_dict: dict[str, Any], optimizer_overrides: Any = None) -> None:
         super().load_state_dict(state_dict["adam"], optimizer_overrides)
-        vars(self._scaler).update(state_dict["loss_scaler"])
+        vars(self._scaler).update({name: state_dict["loss_scaler"][name] for name in _SCALER_STATE})
+        # torch does not look, and its fused step would run past the end of a short moment.
+        for name, saved in self._optimizer.state[self.flat.values].items():
+            shape = () if name == "step" else self.flat.values.shape
+            if not (isinstance(saved, Tensor) and saved.shape == shape and saved.is_contiguous()):
+                raise InputError("the checkpoint's optimiser state does not fit its weights")
 
 
 def _two_numbers(betas: str) -> tuple[float, float]:

@@ -34,11 +34,11 @@ def explain(model: Predictor, smiles: str) -> Explanation:
     makes on average. An atom is hidden by letting nothing attend to it, so the others keep their
     features and distances, and the network never sees a broken molecule.
     """
-    networks, canonical = _graphormers(model), model.networks[0].config.canonical
-    graphs, rejected, _ = featurise([smiles], canonical=canonical, max_nodes=MAX_ATOMS)
+    networks, reading = _graphormers(model), model.networks[0].config.reading
+    graphs, rejected, _ = featurise([smiles], **reading, max_nodes=MAX_ATOMS)
     if rejected:
         raise InputError(rejected[0])
-    molecule = parse(smiles, canonical=canonical)
+    molecule = parse(smiles, canonical=reading["canonical"])
     atoms = molecule.GetNumAtoms()
 
     turns = np.random.default_rng(0).permuted(np.tile(np.arange(atoms), (_ORDERS, 1)), axis=1)
@@ -59,7 +59,7 @@ def distance_bias(model: Predictor, farthest: int) -> NDArray[np.float32] | None
     encoding = (network := _graphormers(model)[0]).encoder.spatial_encoding
     if encoding is None or network.config.spatial_encoding != "on":
         return None
-    return encoding.by_distance()[: farthest + 1].detach().cpu().numpy()
+    return network.config.bias_gain * encoding.by_distance()[: farthest + 1].detach().cpu().numpy()
 
 
 def _graphormers(model: Predictor) -> tuple[Graphormer, ...]:
@@ -79,5 +79,5 @@ def _predict_shown(network: Graphormer, graphs: Graphs, shown: NDArray[np.bool_]
     for cases in hidden.split(max(1, _PAIRS_AT_ONCE // tokens**2)):
         batch = pack(graphs, [0] * len(cases), network.config.needs).to(network.device)
         h = network.encoder(batch, hidden=cases.repeat(1, tokens).flatten())
-        outputs.append(network.read_out(h[batch.virtual_tokens]))
+        outputs.append(network.read_out(h, batch))
     return network.as_predictions(torch.cat(outputs))

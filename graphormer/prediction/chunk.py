@@ -22,11 +22,11 @@ class Chunk(NamedTuple):
         return found
 
 
-def read_chunk(molecules: Sequence[Any], *, canonical: bool, with_fingerprints: bool) -> Chunk:
+def read_chunk(molecules: Sequence[Any], *, with_fingerprints: bool, **reading: Any) -> Chunk:
     from graphormer.data.molecules import featurise  # imports RDKit
     from graphormer.fingerprints.bits import fingerprints_on_one_core
 
-    graphs, rejected, _ = featurise(molecules, canonical=canonical)
+    graphs, rejected, _ = featurise(molecules, **reading)
     if not with_fingerprints:
         return Chunk(graphs, rejected)
     usable = [molecule for at, molecule in enumerate(molecules) if at not in rejected]

@@ -64,13 +64,13 @@ class Predictor:
         return Prediction.joined(self._each_chunk(self.predict_chunk, molecules))
 
     def embed(self, molecules: Iterable[Any]) -> NDArray[np.float32]:
-        """``[molecules, networks · width]``: the virtual node's last state in each network."""
+        """``[molecules, networks · width]``: what each network's head reads."""
         return np.concatenate(self._each_chunk(self.embed_chunk, molecules))
 
     def read(self, chunks: Iterable[Sequence[Any]]) -> Iterator[Chunk]:
         """Featurise on all cores, only a little ahead of the caller."""
-        canonical = self.networks[0].config.canonical
-        work = partial(read_chunk, canonical=canonical, with_fingerprints=bool(self.blend))
+        reading = self.networks[0].config.reading
+        work = partial(read_chunk, **reading, with_fingerprints=bool(self.blend))
         return map_in_parallel(work, chunks)
 
     def predict_chunk(self, chunk: Chunk) -> Prediction:

@@ -27,6 +27,7 @@ def write_explanation(path: Path, model: Predictor, smiles: str, tasks: Sequence
         sections=[_section(model.targets, task, prediction, explanation) for task in tasks],
         bias="" if bias is None else charts.bias_by_distance(bias),
         networks=len(model.networks),
+        descriptors=bool(model.networks[0].descriptors),
         blended=bool(model.blend and model.blend.alpha),
     )
 

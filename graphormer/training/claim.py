@@ -49,4 +49,4 @@ def _saved(run: RunFolder) -> dict[str, object]:
 
 
 def _has_weights(run: RunFolder) -> bool:
-    return run.model.exists() or any(run.checkpoints.glob("*/*.pt"))
+    return run.model.exists() or any(run.checkpoints.glob("*/*.pt*"))

@@ -23,6 +23,8 @@ from graphormer.training.target_choice import checked_kind, only_choice
 
 Rows = NDArray[np.int64]
 
+_DESCRIPTORS_UP_TO = 4000  # labelled rows
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -66,9 +68,12 @@ def choose_dataset(asked: DataFlags, columns: Sequence[str], kind: TargetKind | 
         target_columns=_as_flag(targets or only_choice(sheet)),
         split_method=asked.split_method or "scaffold",
         unlabelled="skip",
+        descriptors=asked.descriptors or "off",
     )
     table = file_source(flags).read()
     kind = checked_kind(table, kind)
+    if not asked.descriptors and np.isfinite(table.labels).any(1).sum() <= _DESCRIPTORS_UP_TO:
+        flags.descriptors = "on"
     if asked.split_method or asked.split_column:
         flags, store, remarks = asked_split(flags, kind, table)
     else:

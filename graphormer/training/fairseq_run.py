@@ -21,8 +21,6 @@ Epoch = dict[str, float]  # the epoch's number, and what fairseq logged for trai
 _HISTORY, _FINISHED = "history.jsonl", "finished"
 _STATISTICS = re.compile(r"\| (train|train_inner|valid) \| (\{.*\})$")
 _PR_SET_PDEATHSIG = 1
-# With -m there would be two copies of that module, and early stopping's count in the wrong one.
-_FAIRSEQ_TRAIN = "from fairseq_cli.train import cli_main; cli_main()"
 
 
 def train_network(flags: Sequence[str], plan: Plan, save_dir: Path, log: Path, title: str) -> None:
@@ -62,7 +60,7 @@ def read_history(save_dir: Path) -> list[Epoch]:
 def _run(arguments: Sequence[str], log: Path) -> Iterator[str]:
     """The lines that fairseq prints."""
     # -P, or a folder named like a module, beside the user's data, would be imported in its place.
-    command = [sys.executable, "-P", "-u", "-c", _FAIRSEQ_TRAIN, *arguments]
+    command = [sys.executable, "-P", "-u", "-m", "fairseq_cli.train", *arguments]
     reason = last = ""
     with (
         log.open("a", encoding="utf-8", errors="replace", buffering=1) as file,

@@ -34,7 +34,7 @@ _COMPILE_FROM = 20_000  # updates; a shorter run would not win back the time
 
 # The criterions, with the default first, and the metric that picks the best epoch.
 _OBJECTIVES = {
-    "regression": (["mse_loss", "l1_loss"], "rmse"),
+    "regression": (["mse_loss", "l1_loss", "masked_mse_loss"], "rmse"),
     "binary": (["binary_logloss"], "auc"),
     "multiclass": (["multiclass_cross_entropy"], "loss"),
 }
@@ -130,7 +130,7 @@ def _network(given: argparse.Namespace, pretrained: Path | None) -> tuple[list[o
     if given.arch:
         return [], given.arch
     layers, width = given.encoder_layers, given.encoder_embed_dim
-    flags = ["--arch", "graphormer_paper_slim", "--encoder-layers", layers]
+    flags = ["--arch", "graphormer_plus_slim", "--encoder-layers", layers]
     return [*flags, "--encoder-embed-dim", width], f"Graphormer, {layers} layers of width {width}"
 
 

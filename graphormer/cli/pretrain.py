@@ -1,0 +1,27 @@
+"""``graphormer pretrain``: ``train``, on labels that RDKit computes."""
+
+from argparse import Namespace
+
+from graphormer.cli import train
+from graphormer.cli.dataset import asked_flags
+from graphormer.pretraining.table import SPLIT_COLUMN, labelled_table
+from graphormer.run_folder import RunFolder
+from graphormer.training.claim import check_is_free_or_a_run
+
+
+def run(options: Namespace) -> None:
+    check_is_free_or_a_run(RunFolder(options.out))
+    table, descriptors = labelled_table(asked_flags(options))
+    chosen = {
+        "file": table,
+        "smiles_column": "smiles",
+        "target": descriptors,
+        "kind": "regression",
+        "split_column": SPLIT_COLUMN,
+        "descriptors": "off",
+        "ensemble": 1,
+        "fingerprints": False,
+        "fairseq_flags": ["--criterion", "masked_mse_loss", *options.fairseq_flags],
+    }
+    train.run(Namespace(**vars(options) | chosen))
+    print(f"To start from it: graphormer train FILE --from {options.out} --out FOLDER")

@@ -1,0 +1,9 @@
+from numpy.typing import NDArray
+
+LARGEST_RING: int
+
+def walks(
+    distances: NDArray, token_offsets: NDArray, node_steps: int, pair_steps: int
+) -> tuple[NDArray, NDArray]: ...
+def rings(distances: NDArray, token_offsets: NDArray) -> tuple[NDArray, NDArray]: ...
+def closeness(distances: NDArray, token_offsets: NDArray) -> NDArray: ...
