@@ -38,7 +38,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
     compile_layers: Switch = option("auto", "fuse elementwise work (auto: on a GPU)")
     cuda_graphs: Switch = option("auto", "replay the step as a CUDA graph (auto: on a GPU)")
 
-    # Copies of fairseq's own options.
+    # Copies of fairseq's own options. A bool must keep its name, or fairseq makes it True.
     seed: int = II("common.seed")
     criterion_name: str = II("criterion._name")
     optimizer_name: str = II(f"oc.select:optimizer._name,{OLD_OPTIMIZER}")
@@ -57,7 +57,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
     valid_subset: str = II("dataset.valid_subset")
     save_dir: str = II("checkpoint.save_dir")
     checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
-    write_asynchronously: bool = II("checkpoint.write_checkpoints_asynchronously")
+    write_checkpoints_asynchronously: bool = II("checkpoint.write_checkpoints_asynchronously")
     restore_file: str = II("checkpoint.restore_file")
     continue_once: Optional[str] = II("checkpoint.continue_once")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")

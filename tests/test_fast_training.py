@@ -14,16 +14,8 @@ from .toy_table import FLAT, NO_DROPOUT, train, train_on_two_ranks, validate, we
 REPLAYED = [*FLAT, "--cuda-graphs", "on"]
 LONG_RUN = [
     *("--max-update", 200, "--max-epoch", 99, "--criterion", "mse_loss", "--clip-norm", 5),
-    *(
-        "--lr",
-        1e-3,
-        "--fp16-init-scale",
-        4,
-        "--weight-decay",
-        0.01,
-        "--lr-scheduler",
-        "polynomial_decay",
-    ),
+    *("--lr", 1e-3, "--batch-size", 32),  # smaller batches are chaotic, and magnify any rounding
+    *("--fp16-init-scale", 4, "--weight-decay", 0.01, "--lr-scheduler", "polynomial_decay"),
     *("--warmup-updates", 20, "--total-num-update", 200, "--log-interval", 1),
     *("--adam-eps", 1e-14),  # fairseq's Adam adds it before the bias correction, and torch's after
     *("--target-columns", "count N,oxygens", "--no-save", "--disable-validation", *NO_DROPOUT),
@@ -89,17 +81,8 @@ def test_a_resumed_run_ends_like_one_that_never_stopped(data, tmp_path, device):
 def test_two_ranks_that_replay_make_the_updates_of_one(data, tmp_path):
     # One molecule is left over, so the second rank's last batch is all filler. A large epsilon
     # keeps Adam from magnifying the rounding in gradients that should be zero.
-    extra = [
-        "--train-subset",
-        "valid",
-        "--batch-size",
-        17,
-        "--adam-eps",
-        1e-2,
-        "--max-epoch",
-        2,
-        *NO_DROPOUT,
-    ]
+    extra = ["--train-subset", "valid", "--batch-size", 17, "--adam-eps", 1e-2]
+    extra += ["--max-epoch", 2, *NO_DROPOUT]
     train(data, tmp_path / "one", *extra, *FLAT, "--batch-size", 34)
     train_on_two_ranks(data, tmp_path / "two", *extra, *REPLAYED, prepare=tape.install)
     torch.testing.assert_close(last(tmp_path / "two"), last(tmp_path / "one"), atol=1e-6, rtol=0)

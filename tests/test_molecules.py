@@ -115,7 +115,8 @@ def test_an_over_valent_molecule_is_kept_only_on_request():
         ("CC\nO", "character"),
         ("c1cccc1", "kekulize"),
         ("C" * 11, "11 atoms, over the limit of 10"),
-        ("C" * 100_000, "100,000 atoms"),
+        ("C" * 50_000, "50,000 atoms"),
+        ("C" * 100_000, "100,000 characters"),
     ],
     ids=lambda value: ascii(value)[:12],
 )

@@ -126,14 +126,14 @@ def test_a_checkpoint_is_exported_to_plain_safetensors_and_json(tmp_path):
         ("model.safetensors", lambda data: data[:-9], "damaged"),
         ("model.json", lambda data: data[:-9], "damaged"),
         ("model.json", lambda data: b"[]", "damaged"),
-        ("model.json", lambda data: data.replace(b'"networks": 1', b'"networks": 2'), "damaged"),
+        ("model.json", lambda data: data.replace(b'"networks": 1', b'"networks": 2'), "larger"),
         ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "newer"),
     ],
 )
 def test_a_bad_export_is_named(tmp_path, name, change, message):
     folder = exported(random_model(), tmp_path)
     (folder / name).write_bytes(change((folder / name).read_bytes()))
-    with pytest.raises(InputError, match=f"{folder}: .*{message}"):
+    with pytest.raises(InputError, match=f"{folder}.*{message}"):
         graphormer.load(folder)
 
 

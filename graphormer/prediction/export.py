@@ -59,7 +59,7 @@ def read_export(folder: Path) -> Predictor:
 
 def _read(description: dict, weights: Path) -> Predictor:
     config, targets = read_own_description(description)
-    if description.get("sha256") not in (None, file_digest(weights)):
+    if description["sha256"] != file_digest(weights):
         raise InputError(f"{weights.name} is damaged: it lacks the checksum in {DESCRIPTION_FILE}")
     tensors = load_file(weights)
     networks = tuple(
