@@ -27,7 +27,7 @@ _SEED_SPACING = 100  # an ensemble's networks take the seeds that follow its own
 
 
 def train(name: str, seed: int, args: argparse.Namespace, flags: list[str]) -> float:
-    """The seconds that it took."""
+    """The seconds that it took, in the call that finished it."""
     folder, start = args.out / name / f"seed{seed}", time.perf_counter()
     command: list[str | Path]
     if name == "zinc":
@@ -41,7 +41,9 @@ def train(name: str, seed: int, args: argparse.Namespace, flags: list[str]) -> f
         done = subprocess.run([*command, *flags], stdout=log, stderr=log, env=os.environ | threads)
     if done.returncode:
         raise SystemExit(f"error: training failed; see {log.name}")
-    return time.perf_counter() - start
+    if not (record := folder.with_suffix(".seconds")).exists():
+        record.write_text(f"{time.perf_counter() - start:.1f}")
+    return float(record.read_text())
 
 
 def score_on(split: str, name: str, seed: int, args: argparse.Namespace) -> float:
@@ -69,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=["esol", "freesolv", "bbbp"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--jobs", type=int, default=1, help="runs at once, on one thread each")
-    parser.add_argument("--test", action="store_true", help="once all choices have been made")
+    parser.add_argument("--test", action="store_true", help="list test scores, once all is chosen")
     args, flags = parser.parse_known_args(arguments)
 
     for name in args.sets:

@@ -1,6 +1,6 @@
 """Prints molecules to pretrain on: the benchmark's training ones, and any of further tables.
 
-None is like a valid or a test molecule of any of its sets, even in another salt or stereoisomer.
+None has the largest fragment of any set's valid or test molecule, in any charge or stereoisomer.
 """
 
 import argparse
@@ -8,15 +8,22 @@ from pathlib import Path
 
 import pandas as pd
 from rdkit import Chem, rdBase
+from rdkit.Chem.MolStandardize import rdMolStandardize
 
 from benchmarks.sets import SETS, read_set
 from graphormer.data.tables.labelled import read_table
 
+_UNCHARGER = rdMolStandardize.Uncharger()
+
 
 def skeleton(smiles: str) -> str | None:
-    """The largest fragment, without its stereochemistry."""
-    molecule = Chem.MolFromSmiles(max(smiles.strip().split("."), key=len))
-    return molecule and Chem.MolToSmiles(molecule, isomericSmiles=False)
+    """The fragment with the most atoms, without charges or stereochemistry."""
+    if (molecule := Chem.MolFromSmiles(smiles.strip())) is None:
+        return None
+    largest = max(
+        Chem.GetMolFrags(molecule, asMols=True), key=Chem.Mol.GetNumAtoms, default=molecule
+    )
+    return Chem.MolToSmiles(_UNCHARGER.uncharge(largest), isomericSmiles=False)
 
 
 def main() -> None:

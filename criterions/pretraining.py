@@ -37,11 +37,13 @@ class MaskedMseLoss(MseLoss):
         masked = batch.is_node() & (
             torch.rand(len(features), device=features.device) < _SHARE_MASKED
         )
-        h = model.encoder(batch._replace(node_features=features.masked_fill(masked[:, None], MASK)))
+        hidden = batch._replace(node_features=features.masked_fill(masked[:, None], MASK))
+        states: list[Tensor] = []
+        with model.encoder.register_forward_hook(lambda _module, _inputs, h: states.append(h)):
+            outputs = model(hidden)  # only the whole model's call has DDP average the gradients
         # The elements' own embeddings are the output layer, so pretraining adds no weights.
-        logits = h @ model.encoder.node_input.atom.of_elements().T
+        logits = states[0] @ model.encoder.node_input.atom.of_elements().T
         guesses = F.cross_entropy(logits.float(), features[:, 0].long(), reduction="none")
-        outputs = model.read_out(h, batch)
         weight = _ATOM_WEIGHT * labels.shape[1]
         return self._total(outputs, labels) + weight * guesses.masked_fill(~masked, 0).sum()
 

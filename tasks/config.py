@@ -58,6 +58,7 @@ class GraphPredictionConfig(DataFlags, FairseqDataclass):
     save_dir: str = II("checkpoint.save_dir")
     checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
     write_checkpoints_asynchronously: bool = II("checkpoint.write_checkpoints_asynchronously")
+    no_last_checkpoints: bool = II("checkpoint.no_last_checkpoints")
     restore_file: str = II("checkpoint.restore_file")
     continue_once: Optional[str] = II("checkpoint.continue_once")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")

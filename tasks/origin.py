@@ -5,6 +5,7 @@ from pathlib import Path
 
 from graphormer import microsoft
 from graphormer.checkpoint import description_of, reading
+from graphormer.data.graphs import CANONICAL, FEATURISATION
 from graphormer.data.prepare import file_digest
 from graphormer.data.store import Store
 from graphormer.errors import InputError, listing
@@ -53,6 +54,8 @@ def check_restorable(cfg: GraphPredictionConfig, model: Network, origin: dict[st
     found += [f"its {n} was not the same" for n in origin if saved_origin.get(n, "") != origin[n]]
     if targets.outputs != model.targets.outputs:
         found.append(f"it has {targets.outputs} outputs, not {model.targets.outputs}")
+    if resumes and (config.featurisation, model.config.featurisation) == (FEATURISATION, CANONICAL):
+        raise InputError(f"{path} has atoms as written. To resume it, add --atom-order written")
     if found:
         raise InputError(
             f"{path} is from a different run:{listing(found)}\n"

@@ -28,7 +28,9 @@ class SaveGuard:
     def __init__(self, cfg: GraphPredictionConfig) -> None:
         self._folder = Path(cfg.save_dir)
         # The best is settled first. A last one that is older only repeats the work.
-        names = [] if cfg.write_checkpoints_asynchronously else [BEST_CHECKPOINT, LAST_CHECKPOINT]
+        names = [BEST_CHECKPOINT, LAST_CHECKPOINT]
+        if cfg.write_checkpoints_asynchronously or cfg.no_last_checkpoints:
+            names = []  # fairseq would not always say when a save has ended
         paths = (self._folder / n.replace(".pt", f"{cfg.checkpoint_suffix}.pt") for n in names)
         self._stand_bys = {path: path.with_name(f"{path.name}.before") for path in paths}
 

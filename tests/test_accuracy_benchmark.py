@@ -34,7 +34,10 @@ def test_its_table_has_the_mean_and_spread_of_each_seeds_test_error(tmp_path, mo
 
 
 def test_the_library_has_no_salt_or_stereoisomer_of_a_held_out_molecule(monkeypatch, capsys):
-    smiles = {"train": ["CCCO", "C[C@H](N)O.Cl", "OCCC", "NCC", "?"], "test": ["C[C@@H](N)O"]}
+    smiles = {
+        "train": ["CCCO", "C[C@H](N)O.Cl", "OCCC", "[NH3+]CC.[Cl-]", "?"],
+        "test": ["C[C@@H](N)O"],
+    }
     rows = [(x, split) for split, part in (smiles | {"valid": ["CCN"]}).items() for x in part]
     table = pd.DataFrame(rows, columns=["smiles", "split"])
     monkeypatch.setattr(library, "read_set", lambda *_: table)

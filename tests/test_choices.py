@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphormer import InputError
+from graphormer import PRESETS, InputError
 from graphormer.data.flags import DataFlags
 from graphormer.training.dataset import choose_dataset
 from graphormer.training.plan import make_plan
@@ -165,6 +165,12 @@ def test_the_rate_decays_over_just_the_updates_that_will_be_made(epochs, extra, 
     assert (
         last_value(plan, "--max-update") == last_value(plan, "--total-num-update") == str(updates)
     )
+
+
+def test_a_wide_pretrained_model_is_fine_tuned_at_a_lower_rate():
+    slim, base = (PRESETS[f"graphormer_plus_{size}"] for size in ("slim", "base"))
+    rates = [last_value(make_plan(1000, "binary", None, x, []), "--lr") for x in (None, slim, base)]
+    assert [*map(float, rates)] == pytest.approx([1e-3, 1e-3, 1e-4], rel=0.05)
 
 
 def test_a_named_architecture_keeps_its_own_size():

@@ -6,10 +6,11 @@ import torch
 from rdkit import Chem
 from rdkit.Chem import Descriptors
 
-from graphormer import Predictor
+from graphormer import InputError, Predictor
 from graphormer.data.descriptors import NAMES
 from graphormer.data.molecules import featurise
 from graphormer.nn.heads import DescriptorScale
+from graphormer.nn.transfer import start_from
 
 from .helpers import randomised, tiny_model
 from .toy_table import SMILES
@@ -48,3 +49,14 @@ def test_their_scale_is_not_rounded_with_the_weights():
     (layer := DescriptorScale(1)).fit(values)
     expected = layer(values)
     assert layer.bfloat16()(values).equal(expected)
+
+
+def test_fine_tuning_can_add_or_drop_them_but_not_under_the_same_output_layer(caplog):
+    plain, described = tiny_model(), tiny_model(descriptors=len(NAMES))
+    start_from(plain, described, with_output_layer=False)
+    assert not caplog.text
+    start_from(described, plain, with_output_layer=False)
+    assert "add --descriptors on" in caplog.text
+    for pretrained, model, needed in [(plain, described, "off"), (described, plain, "on")]:
+        with pytest.raises(InputError, match=f"needs --descriptors {needed}"):
+            start_from(pretrained, model, with_output_layer=True)

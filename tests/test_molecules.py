@@ -131,3 +131,7 @@ def test_a_bad_molecule_is_rejected_with_its_reason(smiles, reason):
 def test_a_batch_is_never_shorter_than_its_smiles():
     with pytest.raises(InputError, match="index 1: 'xyz' is not valid SMILES"):
         batch_from_smiles(["C", "xyz"])
+
+
+def test_a_molecule_that_breaks_rdkits_own_check_is_one_bad_row():
+    assert [*featurise(["C", "[Fe]" + "(C)" * 200, "N"]).rejected] == [1]

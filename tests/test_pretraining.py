@@ -50,6 +50,8 @@ def test_a_list_of_molecules_becomes_a_model_to_start_from(tmp_path, capsys, cap
     small = ["--cpu", "--cache-dir", tmp_path, "--encoder-layers", 1, "--encoder-embed-dim", 32]
     command("pretrain", library, "--out", base := tmp_path / "base", "--epochs", 25, *small)
     assert "Unusable molecules, left out: 1, first row 1" in caplog.text
+    assert "library.smi" in (base / "report.html").read_text()
+    assert all(name.startswith("scaled ") for name in graphormer.load(base).targets.names)
     assert len(read_csv(base / "split.csv")) == len(SMILES)
     mean = json.loads((base / "metrics.json").read_text())["scores"][-1]
     assert mean["model"]["rmse"] < 0.8 * mean["baseline"]["rmse"]
@@ -57,12 +59,18 @@ def test_a_list_of_molecules_becomes_a_model_to_start_from(tmp_path, capsys, cap
     table = tmp_path / "table.csv"
     table.write_text("".join(f"{smiles},{len(smiles)}\n" for smiles in SMILES))
     command("train", table, "--from", base, "--out", tmp_path / "tuned", "--epochs", 1, *small[:3])
+    other_size = ["--out", tmp_path / "other", "--encoder-layers", 2, *small[:3]]
+    assert "encoder_layers is 1 in" in refusal("train", table, "--from", base, *other_size)
     before, after = (graphormer.load(tmp_path / name).networks[0] for name in ("base", "tuned"))
     weights = [model.encoder.layers[0].ffn[0].weight.flatten() for model in (before, after)]
     assert torch.cosine_similarity(*weights, 0) > 0.99
 
 
-def test_too_few_molecules_are_refused(tmp_path):
+def test_too_few_molecules_are_refused_and_so_are_descriptors_as_inputs(tmp_path):
     (library := tmp_path / "library.smi").write_text("CCO\nCCN\n")
     message = refusal("pretrain", library, "--out", tmp_path / "base", "--cache-dir", tmp_path)
     assert "has 2 usable molecules" in message
+    assert "reads no labels" in refusal("pretrain", library, "--out", "base", "--target", "y")
+    flags = ["--out", tmp_path / "base", "--cache-dir", tmp_path, "--descriptors", "on"]
+    library.write_text("\n".join(SMILES))
+    assert "sets --descriptors itself" in refusal("pretrain", library, *flags)

@@ -102,6 +102,16 @@ def test_a_finished_run_is_left_as_it_is(data, tmp_path):
     assert (tmp_path / LAST).read_bytes() == before
 
 
+def test_a_run_with_atoms_as_written_says_how_to_resume_it(data, tmp_path):
+    train(data, tmp_path, "--atom-order", "written")
+    assert "add --atom-order written" in train(data, tmp_path, "--max-epoch", 2, status=1).log
+
+
+def test_a_save_that_has_nothing_to_write_is_not_taken_for_an_interrupted_one(data, tmp_path):
+    nothing = ["--no-last-checkpoints", "--no-epoch-checkpoints", "--disable-validation"]
+    assert "interrupted" not in train(data, tmp_path, *nothing).log
+
+
 def leave_room_for(size):
     """Past a limit on a file's size, writing fails as it does on a full disk."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)

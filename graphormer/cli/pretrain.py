@@ -2,14 +2,17 @@
 
 from argparse import Namespace
 
-from graphormer.cli import train
 from graphormer.cli.dataset import asked_flags
+from graphormer.cli.train import train
+from graphormer.errors import InputError
 from graphormer.pretraining.table import SPLIT_COLUMN, labelled_table
 from graphormer.run_folder import RunFolder
 from graphormer.training.claim import check_is_free_or_a_run
 
 
 def run(options: Namespace) -> None:
+    if any(flag.startswith("--target") for flag in options.fairseq_flags):
+        raise InputError("pretraining reads no labels. Leave out --target, or use graphormer train")
     check_is_free_or_a_run(RunFolder(options.out))
     table, descriptors = labelled_table(asked_flags(options))
     chosen = {
@@ -23,5 +26,10 @@ def run(options: Namespace) -> None:
         "fingerprints": False,
         "fairseq_flags": ["--criterion", "masked_mse_loss", *options.fairseq_flags],
     }
-    train.run(Namespace(**vars(options) | chosen))
+    facts = {
+        "Data": f"the molecules of {options.file.name}",
+        "Targets": f"{len(descriptors)} of RDKit's descriptors, scaled; and masked atoms",
+        "Split": "random, with a few molecules to choose the best epoch",
+    }
+    train(Namespace(**vars(options) | chosen), options.file.name, facts)
     print(f"To start from it: graphormer train FILE --from {options.out} --out FOLDER")

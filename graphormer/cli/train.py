@@ -10,7 +10,6 @@ from graphormer.checkpoint import load_checkpoint
 from graphormer.cli.common import device_for, print_facts, print_scores
 from graphormer.cli.dataset import dataset_for, print_notes
 from graphormer.data.prepare import file_digest
-from graphormer.nn.model import Graphormer
 from graphormer.prediction.evaluation import Evaluation
 from graphormer.prediction.export import write_export
 from graphormer.prediction.loading import load, weights_file
@@ -27,15 +26,20 @@ _MOST_TARGETS_SHOWN = 20
 
 
 def run(options: Namespace) -> None:
+    train(options, options.file.name, {})
+
+
+def train(options: Namespace, title: str, facts: dict[str, str]) -> None:
+    """``facts`` take the place of the summary's own."""
     folder = RunFolder(options.out)
     check_is_free_or_a_run(folder)
-    start = _starting_flags(options.pretrained)
+    pretrained = options.pretrained and load(options.pretrained).networks[0].config
     data = dataset_for(options)
     size = len(data.rows("train"))
-    plan = make_plan(
-        size, data.targets.kind, options.epochs, options.pretrained, options.fairseq_flags
-    )
-    summary = data.summary() | plan.summary
+    plan = make_plan(size, data.targets.kind, options.epochs, pretrained, options.fairseq_flags)
+    summary = data.summary() | plan.summary | facts
+    if pretrained:
+        summary["Network"] += f", from {options.pretrained}"
     if data.flags.descriptors == "on":
         summary["Network"] += ", with RDKit's descriptors"
     if options.ensemble > 1:
@@ -45,19 +49,10 @@ def run(options: Namespace) -> None:
         print_notes(data)
         write_split(data, folder.split)
         if folder.model.exists():
-            print("This run is already trained.")
+            print(f"This run is already trained. To rebuild {folder.model}, delete that folder.")
         else:
-            _train(options, folder, data, plan, start)
-        _report(options, folder, data, plan, summary)
-
-
-def _starting_flags(pretrained: Path | None) -> list[str]:
-    if pretrained is None:
-        return []
-    kind = (
-        "graphormer" if isinstance(load(pretrained).networks[0], Graphormer) else "message_passing"
-    )
-    return ["--arch", kind, "--pretrained-model-name", str(weights_file(pretrained).absolute())]
+            _train(options, folder, data, plan)
+        _report(options, folder, data, plan, title, summary)
 
 
 def _settings(options: Namespace, data: Dataset, plan: Plan) -> dict[str, object]:
@@ -78,29 +73,34 @@ def _settings(options: Namespace, data: Dataset, plan: Plan) -> dict[str, object
     }
 
 
-def _train(
-    options: Namespace, folder: RunFolder, data: Dataset, plan: Plan, start: list[str]
-) -> None:
+def _train(options: Namespace, folder: RunFolder, data: Dataset, plan: Plan) -> None:
     device, count = device_for(options), options.ensemble
-    print(f"Training on the {'GPU' if device == 'cuda' else 'CPU'}. Log: {folder.log}", flush=True)
-    plugin = ["--user-dir", str(Path(graphormer.__file__).parent), "--task", "graph_prediction"]
+    verb = "Resuming" if any(folder.checkpoints.glob("*/*.pt")) else "Training"
+    print(f"{verb} on the {'GPU' if device == 'cuda' else 'CPU'}. Log: {folder.log}", flush=True)
+    common = ["--user-dir", str(Path(graphormer.__file__).parent), "--task", "graph_prediction"]
+    if options.pretrained:
+        common += ["--pretrained-model-name", str(weights_file(options.pretrained).absolute())]
     networks = []
     for number in range(1, count + 1):
         flags = [
-            *plugin,
+            *common,
             *data.flags.as_arguments(),
             *("--seed", str(options.seed + number - 1), *["--cpu"] * (device == "cpu")),
-            *start,
             *plan.flags,
         ]
-        title = "training" if count == 1 else f"network {number} of {count}"
-        train_network(flags, plan, folder.save_dir(number), folder.log, title)
+        label = "training" if count == 1 else f"network {number} of {count}"
+        train_network(flags, plan, folder.save_dir(number), folder.log, label)
         networks.append(load_checkpoint(folder.save_dir(number) / BEST_CHECKPOINT).to(device))
     write_export(assemble(networks, data, plan.metric, options.fingerprints), folder.model)
 
 
 def _report(
-    options: Namespace, folder: RunFolder, data: Dataset, plan: Plan, summary: dict[str, str]
+    options: Namespace,
+    folder: RunFolder,
+    data: Dataset,
+    plan: Plan,
+    title: str,
+    summary: dict[str, str],
 ) -> None:
     model = load(folder.model).to(device_for(options))
     histories = [read_history(folder.save_dir(n + 1)) for n in range(options.ensemble)]
@@ -113,7 +113,8 @@ def _report(
     evaluation = Evaluation(model.targets, prediction, data.store.labels[rows])
     write_json(folder.metrics, {"split": split, **evaluation.as_json()})
     write_predictions(data, rows, prediction, folder.predictions(split))
-    write_report(folder.report, data, split, evaluation, summary | outcome, histories, plan.metric)
+    summary = summary | outcome
+    write_report(folder.report, title, data, split, evaluation, summary, histories, plan.metric)
 
     print_facts(outcome)
     print(f"\nOn the {split} split{'' if split == 'test' else ', which chose the best epoch'}:")

@@ -145,6 +145,8 @@ def _sanitise(smiles: str, any_valence: bool) -> Chem.Mol:
         Chem.SanitizeMol(molecule, steps)
     except Chem.MolSanitizeException as error:
         raise InputError(f"{quote(smiles)} is not a valid molecule: {str(error).strip()}") from None
+    except RuntimeError:  # such as for an atom with over 127 bonds
+        raise InputError(f"{quote(smiles)} is not a molecule that RDKit can check") from None
     Chem.AssignStereochemistry(molecule, cleanIt=True)
     return molecule
 

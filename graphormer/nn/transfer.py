@@ -17,7 +17,12 @@ def start_from(pretrained: Network, model: Network, with_output_layer: bool) -> 
     found = differences(pretrained.config, model.config)
     if CUSTOM not in (pretrained.config.featurisation, model.config.featurisation):
         found.pop("featurisation", None)  # the features mean the same in any order of the atoms
-    found.pop("descriptors", None)  # they join the network only at its end
+    # Descriptors join the network only at its end, so only the output layer relies on them.
+    if found.pop("descriptors", None) and (with_output_layer or pretrained.descriptors):
+        state = "on" if pretrained.descriptors else "off"
+        if with_output_layer:
+            raise InputError(f"the pretrained output layer needs --descriptors {state}")
+        logger.warning("the pretrained model reads descriptors; to keep that, add --descriptors on")
     switches, inputs = ([found.pop(n) for n in names if n in found] for names in (SWITCHES, INPUTS))
     if found:
         raise InputError(

@@ -60,7 +60,7 @@ def read_export(folder: Path) -> Predictor:
 def _read(description: dict, weights: Path) -> Predictor:
     config, targets = read_own_description(description)
     if description["sha256"] != file_digest(weights):
-        raise InputError(f"{weights.name} is damaged: it lacks the checksum in {DESCRIPTION_FILE}")
+        raise InputError(f"{weights.name} is damaged or incomplete: its checksum is wrong")
     tensors = load_file(weights)
     networks = tuple(
         build_network(config, targets, _under(tensors, f"networks.{number}."))

@@ -32,7 +32,7 @@ def labelled_table(flags: DataFlags) -> tuple[Path, list[str]]:
     """The table, which is kept in the cache, and its columns of labels."""
     path = Path(flags.dataset_name)
     key = f"{file_digest(path)[:16]}-{open_sheet(path, flags.smiles_column).smiles_at}"
-    folder = (flags.cache_path or default_cache_dir()) / f"descriptors-{key}"
+    folder = (flags.cache_path or default_cache_dir()) / f"pretraining-{key}"
 
     def fill(partial: Path) -> None:
         table = read_table(path, flags.smiles_column, [])
@@ -77,7 +77,7 @@ def _write(smiles: list[str], values: NDArray[np.float32], path: Path) -> None:
     valid_count = min(int(len(smiles) * _VALID_SHARE), _MOST_VALID)
     valid = set(np.random.RandomState(0).choice(len(smiles), valid_count, replace=False))
     with writing_table(path) as write:
-        write(["smiles", SPLIT_COLUMN, *(NAMES[column] for column in varied)])
+        write(["smiles", SPLIT_COLUMN, *(f"scaled {NAMES[column]}" for column in varied)])
         for row, text in enumerate(smiles):
             labels = (f"{value:.4g}" for value in values[row, varied].tolist())
             write([text, "valid" if row in valid else "train", *labels])

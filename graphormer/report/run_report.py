@@ -21,6 +21,7 @@ _MOST_CHARTED, _WORST = 24, 12  # targets, and molecules
 
 def write_report(
     path: Path,
+    title: str,
     data: Dataset,
     split: str,
     evaluation: Evaluation,
@@ -32,7 +33,7 @@ def write_report(
     write_page(
         "report.html",
         path,
-        title=Path(data.flags.dataset_name).name,
+        title=title,
         summary=summary,
         notes=data.notes,
         split=split,

@@ -78,6 +78,8 @@ def _run(arguments: Sequence[str], log: Path) -> Iterator[str]:
         try:
             for line in process.stdout or ():
                 file.write(line)
+                if reason.endswith(":\n"):  # a list follows
+                    reason = f"{reason.strip()} {line.strip()}"
                 reason, last = line.partition("error: ")[2] or reason, line.strip() or last
                 yield line
         except BaseException:

@@ -4,11 +4,11 @@ import argparse
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from graphormer.errors import InputError
 from graphormer.flags import flag
+from graphormer.nn.config import GraphormerConfig, NetworkConfig
 from graphormer.targets import TargetKind
 
 
@@ -29,7 +29,7 @@ _SIZES = {
 }
 _LEAST_UPDATES, _MOST_EPOCHS = 1000, 200  # a small set needs more passes
 _WARM_UP, _PATIENCE = 1 / 10, 1 / 3  # of the schedule
-_FINE_TUNING_RATE = 3e-4
+_RATE_TIMES_WIDTH = 0.08  # the most for fine-tuning: the model may be wider than the data suits
 _COMPILE_FROM = 20_000  # updates; a shorter run would not win back the time
 
 # The criterions, with the default first, and the metric that picks the best epoch.
@@ -46,7 +46,7 @@ _OURS = (
     *("--save-dir", "--no-save", "--no-last-checkpoints", "--checkpoint-suffix", "--restore-file"),
     *("--log-format", "--disable-validation", "--train-subset", "--valid-subset", "--user-dir"),
     *("--dataset-source", "--dataset-name", "--target-columns", "--unlabelled", "--atom-order"),
-    "--pretrained-model-name",
+    *("--pretrained-model-name", "--descriptors", "--split-column", "--split-method"),
 )
 
 
@@ -73,19 +73,20 @@ def make_plan(
     molecules: int,
     kind: TargetKind,
     epochs: int | None,
-    pretrained: Path | None,
+    pretrained: NetworkConfig | None,
     extra: Sequence[str],
 ) -> Plan:
     """``extra`` flags come last, so they win. The schedule follows those that bear on it."""
     size = next(size for most, size in _SIZES.items() if molecules <= most)
     criterions, metric = _OBJECTIVES[kind]
+    most_rate = _RATE_TIMES_WIDTH / pretrained.encoder_embed_dim if pretrained else math.inf
     given = _read(
         extra,
         arch="",
         encoder_layers=size.layers,
         encoder_embed_dim=size.width,
         batch_size=size.batch_size,
-        lr=_FINE_TUNING_RATE if pretrained else size.rate,
+        lr=min(size.rate, most_rate),
         update_freq=1,
         distributed_world_size=1,
         max_update=0,
@@ -118,15 +119,19 @@ def make_plan(
         *("--compile-layers", "auto" if updates >= _COMPILE_FROM else "off"),
         *extra,
     ]
-    schedule = f"up to {epochs:,} epochs in batches of {batch:,}, at a rate of {given.lr:g}"
+    schedule = f"up to epoch {epochs:,}, in batches of {batch:,}, at a rate of {given.lr:g}"
     if 0 < patience < epochs:
         schedule += f"; stops after {patience} without a better valid {metric}"
     return Plan(tuple(map(str, flags)), updates, metric, {"Network": shape, "Schedule": schedule})
 
 
-def _network(given: argparse.Namespace, pretrained: Path | None) -> tuple[list[object], str]:
+def _network(
+    given: argparse.Namespace, pretrained: NetworkConfig | None
+) -> tuple[list[object], str]:
     if pretrained:
-        return [], f"fine-tuned from {pretrained}"
+        arch = "graphormer" if isinstance(pretrained, GraphormerConfig) else "message_passing"
+        layers, width = pretrained.encoder_layers, pretrained.encoder_embed_dim
+        return ["--arch", arch], f"pretrained, {layers} layers of width {width}"
     if given.arch:
         return [], given.arch
     layers, width = given.encoder_layers, given.encoder_embed_dim
