@@ -24,14 +24,7 @@ def measure(table: Path, target: str, rows: int, folder: Path) -> dict[str, str]
     starting = footprint(
         [
             *("fairseq-train", "--user-dir", graphormer.__path__[0], *cache),
-            *(
-                "--task",
-                "graph_prediction",
-                "--dataset-source",
-                "file",
-                "--dataset-name",
-                str(path),
-            ),
+            *("--task", "graph_prediction", "--dataset-source", "file", "--dataset-name", path),
             *("--target-columns", target, "--unlabelled", "skip", "--criterion", "l1_loss"),
             *("--arch", "graphormer_paper_slim", "--optimizer", "flat_adam", "--lr", "1e-4"),
             *("--batch-size", str(_BATCH), "--max-update", "1", "--validate-after-updates", "2"),
