@@ -121,14 +121,19 @@ def _pack_in_pieces(graphs: Graphs, rows: NDArray[np.int64], needs: Needs) -> di
 
 
 def _structure_of(distances: NDArray, offsets: NDArray, needs: Needs) -> dict[str, NDArray]:
-    graphs, found = (distances, offsets), {}
-    found["returns"], found["reaches"] = _structure.walks(
-        *graphs, needs.node_steps, needs.pair_steps
-    )
-    no_rings = np.empty((offsets[-1], 0), np.uint8), np.empty((len(distances), 0), np.uint8)
-    found["node_rings"], found["pair_rings"] = (
-        _structure.rings(*graphs) if needs.rings else no_rings
-    )
-    unasked = no_numbers(len(distances))
-    found["closeness"] = _structure.closeness(*graphs) if needs.resistance else unasked
-    return found
+    tokens, pairs = offsets[-1], len(distances)
+    returns, reaches, closeness = no_numbers(tokens), no_numbers(pairs), no_numbers(pairs)
+    node_rings, pair_rings = np.empty((tokens, 0), np.uint8), np.empty((pairs, 0), np.uint8)
+    if needs.node_steps or needs.pair_steps:
+        returns, reaches = _structure.walks(distances, offsets, needs.node_steps, needs.pair_steps)
+    if needs.rings:
+        node_rings, pair_rings = _structure.rings(distances, offsets)
+    if needs.resistance:
+        closeness = _structure.closeness(distances, offsets)
+    return {
+        "returns": returns,
+        "reaches": reaches,
+        "node_rings": node_rings,
+        "pair_rings": pair_rings,
+        "closeness": closeness,
+    }
