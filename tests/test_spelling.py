@@ -8,9 +8,10 @@ from rdkit import Chem
 
 from graphormer import Predictor
 from graphormer.data.descriptors import NAMES
+from graphormer.data.molecules import featurise
 from graphormer.data.tables.labelled import read_table
 
-from .helpers import randomised, tiny_model
+from .helpers import as_dicts, randomised, same_graph, tiny_model
 
 # Each has two free ends. Even rings make shortest paths tie, and a chiral tag follows bond order.
 PIECES = [
@@ -60,7 +61,21 @@ def spellings(molecule, random, folder):
 
 @pytest.fixture(scope="module")
 def plus_model():
-    return predictor("canonical", "graphormer_plus_slim", descriptors=len(NAMES))
+    found = predictor("canonical", "graphormer_plus_slim", descriptors=len(NAMES))
+    # With so many inputs, the large weights give outputs near 40, where fp32's step is 4e-6.
+    found.networks[0].descriptors.layers[1].weight.data /= len(NAMES)
+    return found
+
+
+@given(molecule=MOLECULES, random=st.randoms(use_true_random=False))
+def test_any_spelling_gives_exactly_the_same_inputs(tmp_path_factory, molecule, random):
+    assume(molecule is not None)
+    spelt = [molecule, *spellings(molecule, random, tmp_path_factory.getbasetemp())]
+    graphs, rejected, _ = featurise(spelt, canonical=True, descriptors=True)
+    first, *rest = as_dicts(graphs)
+    assert not rejected
+    assert all(same_graph(first, other) for other in rest)
+    np.testing.assert_array_equal(graphs.descriptors, [graphs.descriptors[0]] * len(spelt))
 
 
 @given(molecule=MOLECULES, random=st.randoms(use_true_random=False))
