@@ -91,6 +91,9 @@ def randomised(model):
     torch.manual_seed(0)
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.5)
+    if descriptors := getattr(model, "descriptors", None):
+        # So many inputs would give outputs near 40, where fp32's rounding alone comes to 1e-5.
+        descriptors.layers[1].weight.data /= model.config.descriptors
     return model.eval()
 
 

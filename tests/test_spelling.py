@@ -61,10 +61,7 @@ def spellings(molecule, random, folder):
 
 @pytest.fixture(scope="module")
 def plus_model():
-    found = predictor("canonical", "graphormer_plus_slim", descriptors=len(NAMES))
-    # With so many inputs, the large weights give outputs near 40, where fp32's step is 4e-6.
-    found.networks[0].descriptors.layers[1].weight.data /= len(NAMES)
-    return found
+    return predictor("canonical", "graphormer_plus_slim", descriptors=len(NAMES))
 
 
 @given(molecule=MOLECULES, random=st.randoms(use_true_random=False))
