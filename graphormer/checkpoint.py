@@ -51,9 +51,13 @@ def read_description(task_state: dict[str, Any], arguments: Any) -> tuple[Networ
     return read_own_description(task_state[DESCRIPTION_KEY])
 
 
-def read_own_description(description: dict[str, Any]) -> tuple[NetworkConfig, Targets]:
+def check_version(description: dict[str, Any]) -> None:
     if description["format_version"] > FORMAT_VERSION:
         raise InputError("it is from a newer Graphormer; upgrade to read it")
+
+
+def read_own_description(description: dict[str, Any]) -> tuple[NetworkConfig, Targets]:
+    check_version(description)
     kind = BaselineConfig if "convolution" in description["config"] else GraphormerConfig
     targets = {name: _with_tuples(value) for name, value in description["targets"].items()}
     return kind(**description["config"]), Targets(**targets)

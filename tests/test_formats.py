@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -70,7 +71,9 @@ def edited_checkpoint(tmp_path, edit):
 
 
 def edit_json(path, edit):
+    """As a forger would, without the file's own checksum."""
     edit(contents := json.loads(path.read_text()))
+    contents.pop("crc32", None)
     path.write_text(json.dumps(contents))
 
 
@@ -79,6 +82,33 @@ def test_a_newer_export_is_refused(tmp_path):
     edit_json(export / "model.json", lambda saved: saved.update(format_version=99))
     with pytest.raises(InputError, match="export: it is from a newer Graphormer"):
         graphormer.load(export)
+
+
+def test_an_export_cannot_claim_more_networks_than_it_holds(tmp_path):
+    export = shutil.copytree(NEWEST / "export", tmp_path / "export")
+    edit_json(export / "model.json", lambda saved: saved.update(networks=3))
+    with pytest.raises(InputError, match="describes a larger network than it holds"):
+        graphormer.load(export)
+
+
+@pytest.mark.parametrize(
+    ("name", "read"), [("export/model.json", graphormer.load), ("store/manifest.json", open_store)]
+)
+def test_any_changed_digit_in_a_description_is_noticed(tmp_path, name, read):
+    path = shutil.copytree(NEWEST, tmp_path / "kept") / name
+    text = path.read_text()
+    for digit in re.finditer(r"(?<=[ .])\d", text.replace('version": 1', 'version": x')):
+        path.write_text(f"{text[: digit.start()]}{int(digit[0]) % 9 + 1}{text[digit.end() :]}")
+        with pytest.raises(InputError, match=rf"{path.name} .* checksum"):
+            read(path.parent)
+    path.write_text(json.dumps(json.loads(text), sort_keys=True, indent=4), newline="\r\n")
+    read(path.parent)
+
+
+def test_a_store_of_version_1_need_not_have_checksums(tmp_path):
+    store = shutil.copytree(KEPT / "1/store", tmp_path / "store")
+    edit_json(store / "manifest.json", lambda m: [a.pop("crc32") for a in m["arrays"].values()])
+    np.testing.assert_array_equal(open_store(store).labels, open_store(KEPT / "1/store").labels)
 
 
 class Trap:

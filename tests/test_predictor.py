@@ -126,7 +126,7 @@ def test_a_checkpoint_is_exported_to_plain_safetensors_and_json(tmp_path):
         ("model.safetensors", lambda data: data[:-9], "damaged"),
         ("model.json", lambda data: data[:-9], "damaged"),
         ("model.json", lambda data: b"[]", "damaged"),
-        ("model.json", lambda data: data.replace(b'"networks": 1', b'"networks": 2'), "larger"),
+        ("model.json", lambda data: data.replace(b'"mean": [', b'"mean": [1,'), "checksum"),
         ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "newer"),
     ],
 )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphormer.atomic import flush_to_disk
+from graphormer.checksums import matches_checksum, with_checksum
 from graphormer.data.graphs import Graphs, check_kind_count, no_numbers
 from graphormer.data.splits import Splits
 from graphormer.data.store_checks import check_graphs, check_labels, check_split
@@ -104,7 +105,7 @@ class StoreWriter:
             "arrays": self._arrays,
         }
         (self._path / SKIPPED_FILE).write_text("".join(f"{line}\n" for line in skipped), "utf-8")
-        (self._path / _MANIFEST).write_text(json.dumps(manifest, indent=1), "utf-8")
+        (self._path / _MANIFEST).write_text(json.dumps(with_checksum(manifest), indent=1), "utf-8")
         for path in self._path.iterdir():
             flush_to_disk(path)
 
@@ -138,6 +139,8 @@ def _open(path: Path, manifest: dict[str, Any]) -> Store:
     def mapped(name: str) -> NDArray:
         return _mapped(path / f"{name}.bin", manifest["arrays"][name])
 
+    if not matches_checksum(manifest):
+        raise InputError(f"{_MANIFEST} does not match its checksum")
     arrays: dict[str, Any] = {name: mapped(name) for name in _GRAPH_ARRAYS}
     graphs = Graphs(
         **arrays,

@@ -11,7 +11,8 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from graphormer.atomic import make_once, write_json, writing_whole
-from graphormer.checkpoint import build_network, describe, read_own_description
+from graphormer.checkpoint import build_network, check_version, describe, read_own_description
+from graphormer.checksums import CHECKSUM_KEY, matches_checksum, with_checksum
 from graphormer.data.prepare import file_digest
 from graphormer.errors import InputError
 from graphormer.fingerprints.blend import Blend
@@ -43,7 +44,7 @@ def write_export(model: Predictor, folder: Path) -> None:
         with writing_whole(partial / WEIGHTS_FILE) as file:
             file.write(save(tensors))
         digest = file_digest(partial / WEIGHTS_FILE)
-        write_json(partial / DESCRIPTION_FILE, description | {"sha256": digest})
+        write_json(partial / DESCRIPTION_FILE, with_checksum(description | {"sha256": digest}))
 
     make_once(folder, fill)
 
@@ -58,6 +59,12 @@ def read_export(folder: Path) -> Predictor:
 
 
 def _read(description: dict, weights: Path) -> Predictor:
+    check_version(description)
+    if not matches_checksum(description):
+        raise InputError(
+            f"{DESCRIPTION_FILE} is damaged: its checksum is wrong. "
+            f"If you edited it on purpose, delete its {CHECKSUM_KEY}"
+        )
     config, targets = read_own_description(description)
     if description["sha256"] != file_digest(weights):
         raise InputError(f"{weights.name} is damaged or incomplete: its checksum is wrong")
