@@ -34,9 +34,9 @@ def test_the_bits_are_rdkits_morgan_and_maccs():
         [*AllChem.GetMorganFingerprintAsBitVect(m, 2, nBits=2048), *MACCSkeys.GenMACCSKeys(m)]
         for m in map(Chem.MolFromSmiles, smiles)
     ]
-    np.testing.assert_array_equal(fingerprints(smiles), expected)
-    assert fingerprints(["O[Si]123O[Si]3(O1)(O2)O"]).any()
-    assert fingerprints([]).shape == (0, 2215)
+    np.testing.assert_array_equal(fingerprints(smiles, canonical=False), expected)
+    assert fingerprints(["O[Si]123O[Si]3(O1)(O2)O"], canonical=False).any()
+    assert fingerprints([], canonical=False).shape == (0, 2215)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_the_bits_are_rdkits_morgan_and_maccs():
     ],
 )
 def test_the_arrays_predict_what_scikit_learn_does(targets, labels):
-    bits = fingerprints(SMILES)
+    bits = fingerprints(SMILES, canonical=False)
     grown = ForestSettings(20, positive_weight=10).grow(bits[:100], labels[:100], targets)
     if targets.kind == "regression":
         expected = grown.predict(bits)[:, None]

@@ -29,7 +29,9 @@ INTERVAL = Interval(factors=(2.0, None), floors=(0.25, 0.5))
 
 def with_forest(model):
     labels = np.array([[len(smiles) % 2] * len(model.targets.names) for smiles in SMILES], float)
-    forests = ForestSettings(trees=3).grow_each(fingerprints(SMILES), labels, model.targets)
+    forests = ForestSettings(trees=3).grow_each(
+        fingerprints(SMILES, canonical=False), labels, model.targets
+    )
     return replace(model, blend=Blend(forests, 0.25))
 
 

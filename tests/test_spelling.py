@@ -1,5 +1,8 @@
 """One molecule, one answer, for a model that was trained from a file."""
 
+from copy import deepcopy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -8,8 +11,11 @@ from rdkit import Chem
 
 from graphormer import Predictor
 from graphormer.data.descriptors import NAMES
-from graphormer.data.molecules import featurise
 from graphormer.data.tables.labelled import read_table
+from graphormer.fingerprints.bits import fingerprints
+from graphormer.fingerprints.blend import Blend
+from graphormer.fingerprints.forest import ForestSettings
+from graphormer.prediction.chunk import read_chunk
 
 from .helpers import as_dicts, randomised, same_graph, tiny_model
 
@@ -68,11 +74,14 @@ def plus_model():
 def test_any_spelling_gives_exactly_the_same_inputs(tmp_path_factory, molecule, random):
     assume(molecule is not None)
     spelt = [molecule, *spellings(molecule, random, tmp_path_factory.getbasetemp())]
-    graphs, rejected, _ = featurise(spelt, canonical=True, descriptors=True)
+    graphs, rejected, bits = read_chunk(
+        spelt, canonical=True, descriptors=True, with_fingerprints=True
+    )
     first, *rest = as_dicts(graphs)
     assert not rejected
     assert all(same_graph(first, other) for other in rest)
     np.testing.assert_array_equal(graphs.descriptors, [graphs.descriptors[0]] * len(spelt))
+    np.testing.assert_array_equal(bits, [bits[0]] * len(spelt))
 
 
 @given(molecule=MOLECULES, random=st.randoms(use_true_random=False))
@@ -102,3 +111,13 @@ def test_an_rdkit_molecule_of_a_chiral_inositol_is_not_mirrored(model):
     molecule = Chem.MolFromSmiles("O[C@H]1[C@H](O)[C@@H](O)[C@H](O)[C@H](O)[C@H]1O")
     orders = [np.roll(range(12), shift).tolist() for shift in range(12)]
     assert np.ptp(model.predict([Chem.RenumberAtoms(molecule, order) for order in orders])) < 1e-5
+
+
+def test_the_hydrogen_of_an_imine_does_not_change_a_blend(model):
+    pair = ["CC(=N)Br", "[H]/N=C(/C)Br"]
+    bits = fingerprints(pair * 5, canonical=False)
+    forests = ForestSettings(trees=5).grow_each(bits, np.array([[0.0], [1.0]] * 5), model.targets)
+    assert np.ptp(forests[0].predict(bits[:2])) > 0.1
+    (network := deepcopy(model.networks[0])).blend = Blend(forests, 0.5)
+    assert np.ptp(network.predict(pair)) < 1e-5
+    assert np.ptp(replace(model, blend=network.blend).predict(pair)) < 1e-5

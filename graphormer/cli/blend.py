@@ -9,7 +9,6 @@ from graphormer.checkpoint import save_with_blend
 from graphormer.cli.score import table
 from graphormer.cli.trained import Trained, find_checkpoints
 from graphormer.errors import InputError
-from graphormer.fingerprints.bits import fingerprints
 from graphormer.fingerprints.blend import Blend, check_alpha
 from graphormer.fingerprints.forest import Forest, ForestSettings
 from graphormer.labels import check_every_task_is_labelled, split_rows
@@ -56,8 +55,7 @@ def _check_valid_split(trained: Trained) -> None:
 def _grow(trained: Trained, settings: ForestSettings) -> tuple[Forest, ...]:
     rows, targets = split_rows(trained.store, "train"), trained.model.targets
     check_every_task_is_labelled(trained.store, rows)
-    bits = fingerprints(trained.smiles(rows))
-    return settings.grow_each(bits, trained.store.labels[rows], targets)
+    return settings.grow_each(trained.fingerprints(rows), trained.store.labels[rows], targets)
 
 
 def _tune(trained: Trained, blend: Blend) -> Blend:

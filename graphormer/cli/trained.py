@@ -67,8 +67,11 @@ class Trained:
             s for s in ("valid", "test") if s in splits and np.isfinite(labels[splits[s]]).any()
         ]
 
-    def smiles(self, rows: Rows) -> list[str]:
-        return [self._smiles[row] for row in rows]
+    def fingerprints(self, rows: Rows) -> NDArray[np.bool_]:
+        from graphormer.fingerprints.bits import fingerprints  # imports RDKit
+
+        smiles = [self._smiles[row] for row in rows]
+        return fingerprints(smiles, canonical=self.model.config.canonical)
 
     @cached_property
     def _smiles(self) -> list[str]:
@@ -79,9 +82,7 @@ class Trained:
         network, blend = self.model.predict_rows(self.store.graphs, rows), self.model.blend
         if blend is None:
             return {"network": network}
-        from graphormer.fingerprints.bits import fingerprints  # imports RDKit
-
-        forest = blend.predict_with_forests(fingerprints(self.smiles(rows)))
+        forest = blend.predict_with_forests(self.fingerprints(rows))
         return {"network": network, "forest": forest, "blend": blend.mix(network, forest)}
 
     def score(self, predictions: NDArray, rows: Rows) -> float:

@@ -66,9 +66,13 @@ class NetworkConfig:
             raise InputError("--num-in-degree and --num-out-degree must be at least 2")
 
     @property
+    def canonical(self) -> bool:
+        return self.featurisation == CANONICAL
+
+    @property
     def reading(self) -> dict[str, Any]:
         """The options of ``featurise`` that make this network's input."""
-        return {"canonical": self.featurisation == CANONICAL, "descriptors": bool(self.descriptors)}
+        return {"canonical": self.canonical, "descriptors": bool(self.descriptors)}
 
     @property
     def needs(self) -> Needs:

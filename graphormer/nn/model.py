@@ -83,7 +83,8 @@ class Network(nn.Module):
             return predictions
         from graphormer.fingerprints.bits import fingerprints  # imports RDKit
 
-        return self.blend.mix(predictions, self.blend.predict_with_forests(fingerprints(inputs)))
+        bits = fingerprints(inputs, canonical=self.config.canonical)
+        return self.blend.mix(predictions, self.blend.predict_with_forests(bits))
 
     def predict_rows(self, graphs: Graphs, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         """The network's own values or probabilities, for any number of graphs."""

@@ -34,11 +34,11 @@ def explain(model: Predictor, smiles: str) -> Explanation:
     makes on average. An atom is hidden by letting nothing attend to it, so the others keep their
     features and distances, and the network never sees a broken molecule.
     """
-    networks, reading = _graphormers(model), model.networks[0].config.reading
-    graphs, rejected, _ = featurise([smiles], **reading, max_nodes=MAX_ATOMS)
+    networks, config = _graphormers(model), model.networks[0].config
+    graphs, rejected, _ = featurise([smiles], **config.reading, max_nodes=MAX_ATOMS)
     if rejected:
         raise InputError(rejected[0])
-    molecule = parse(smiles, canonical=reading["canonical"])
+    molecule = parse(smiles, canonical=config.canonical)
     atoms = molecule.GetNumAtoms()
 
     turns = np.random.default_rng(0).permuted(np.tile(np.arange(atoms), (_ORDERS, 1)), axis=1)

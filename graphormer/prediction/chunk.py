@@ -30,4 +30,4 @@ def read_chunk(molecules: Sequence[Any], *, with_fingerprints: bool, **reading: 
     if not with_fingerprints:
         return Chunk(graphs, rejected)
     usable = [molecule for at, molecule in enumerate(molecules) if at not in rejected]
-    return Chunk(graphs, rejected, fingerprints_on_one_core(usable))
+    return Chunk(graphs, rejected, fingerprints_on_one_core(usable, canonical=reading["canonical"]))

@@ -40,13 +40,13 @@ def _blend(model: Predictor, data: Dataset, metric: str, valid_labels: NDArray) 
     labels = data.store.labels[train]
     trees = np.clip(_TREES_TIMES_LABELS // np.isfinite(labels).sum(), _LEAST_TREES, _MOST_TREES)
     settings = ForestSettings(int(trees), seed=data.flags.seed)
-    bits = fingerprints([*data.smiles[train]])
-    blend = Blend(settings.grow_each(bits, labels, model.targets), alpha=0)
+    bits = fingerprints([*data.smiles], canonical=model.networks[0].config.canonical)
+    blend = Blend(settings.grow_each(bits[train], labels, model.targets), alpha=0)
     measure = METRICS[kind].get(metric) or next(iter(METRICS[kind].values()))
 
     def merit(blended: NDArray) -> float:
         value = score(measure, as_outputs(blended, kind), valid_labels)
         return -value if kind == "regression" else value
 
-    forest = blend.predict_with_forests(fingerprints([*data.smiles[valid]]))
+    forest = blend.predict_with_forests(bits[valid])
     return blend.tuned(predict_split(model, data, "valid").value, forest, merit)
