@@ -19,6 +19,7 @@ from graphormer.atomic import writing_whole
 from graphormer.data.flags import DataFlags
 from graphormer.errors import InputError
 from graphormer.fingerprints.blend import Blend
+from graphormer.fingerprints.saving import blend_from, state_of
 from graphormer.nn.config import BaselineConfig, GraphormerConfig, NetworkConfig
 from graphormer.nn.model import Baseline, Graphormer, Network
 from graphormer.targets import Targets
@@ -85,7 +86,7 @@ def build_from(state: dict[str, Any]) -> Network:
     config, targets = description_of(state)
     model = build_network(config, targets, state["model"])
     if saved := (state.get("task_state") or {}).get(BLEND_KEY):
-        model.blend = Blend.from_state(saved, targets)
+        model.blend = blend_from(saved, targets)
     return model
 
 
@@ -116,7 +117,7 @@ def _check_size(config: NetworkConfig, targets: Targets, weights: dict[str, Tens
 def save_with_blend(source: Path, blend: Blend, data: DataFlags, path: Path) -> None:
     """A copy of a checkpoint with the ``blend``, and the ``data`` that it was made from."""
     with reading(source) as state:
-        state["task_state"] = (state.get("task_state") or {}) | {BLEND_KEY: blend.state()}
+        state["task_state"] = (state.get("task_state") or {}) | {BLEND_KEY: state_of(blend)}
         state["cfg"]["task"] |= asdict(data)
         state.pop("last_optimizer_state", None)
     with writing_whole(path) as file:

@@ -36,7 +36,7 @@ def predictions(path):
 
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
 class TestEachVersion:
-    @pytest.mark.parametrize("model", ["checkpoint.pt", "blend.pt", "export"])
+    @pytest.mark.parametrize("model", ["checkpoint.pt", "blend.pt", "export", "forest_export"])
     def test_a_model_predicts_as_it_did(self, version, model, tmp_path):
         command("predict", version / model, version / "table.csv", "-o", tmp_path / "out.csv")
         expected = predictions((version / model).with_suffix(".csv"))

@@ -117,7 +117,7 @@ def test_the_hydrogen_of_an_imine_does_not_change_a_blend(model):
     pair = ["CC(=N)Br", "[H]/N=C(/C)Br"]
     bits = fingerprints(pair * 5, canonical=False)
     forests = ForestSettings(trees=5).grow_each(bits, np.array([[0.0], [1.0]] * 5), model.targets)
-    assert np.ptp(forests[0].predict(bits[:2])) > 0.1
+    assert np.ptp(forests.predict(bits[:2], None)) > 0.1
     (network := deepcopy(model.networks[0])).blend = Blend(forests, 0.5)
     assert np.ptp(network.predict(pair)) < 1e-5
     assert np.ptp(replace(model, blend=network.blend).predict(pair)) < 1e-5

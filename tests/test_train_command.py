@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,9 +14,13 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 import graphormer
 from graphormer import InputError
+from graphormer.data.flags import DataFlags
+from graphormer.training import assembly
+from graphormer.training.dataset import choose_dataset
 
 from .fairseq_runs import TINY, run
 from .file_forms import delimited
+from .helpers import tiny_model
 from .models import command, read_csv, refusal
 from .pages import HOSTILE, Page
 from .toy_table import SMILES, SPLIT, validate, weights
@@ -78,8 +83,29 @@ def test_the_model_is_each_networks_best_checkpoint_calibrated_on_the_valid_spli
     labels = np.array(COLUMNS["size"])[SPLIT == "valid", None]
     assert spread.min() > 0
     assert ((lower - 1e-6 <= labels) & (labels <= upper + 1e-6)).sum() == 33  # ⌈0.9 · (35 + 1)⌉
-    assert model.blend is not None
+    assert str(model.blend) == "a Gaussian process, with a share of 0.5"
     assert np.ptp(model.predict(["C1=CCC1", "C1CC=C1"])) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("target", "descriptors", "small_set", "expected"),
+    [
+        ("size", "on", 4000, "a Gaussian process, with a share of 0.5"),
+        ("amine", "on", 4000, "a random forest, with a share of 0.5"),
+        ("size", "off", 4000, "a random forest, with a share of 1"),
+        ("size", "on", 10, "a random forest, with a share of 1"),
+    ],
+)
+def test_only_a_small_set_with_descriptors_is_blended_evenly(
+    table, monkeypatch, target, descriptors, small_set, expected
+):
+    """The network is far off, so the valid split gives it no share where that split decides."""
+    monkeypatch.setattr(assembly, "SMALL_SET", small_set)
+    cache = str(table.parent / "cache")
+    asked = DataFlags(dataset_name=str(table), split_column="set", cache_dir=cache)
+    data = choose_dataset(replace(asked, descriptors=descriptors), [target], None)
+    network = tiny_model(targets=replace(data.targets, mean=(1000.0,)), featurisation="canonical")
+    assert str(assembly.assemble([network], data, "rmse", blended=True).blend) == expected
 
 
 def test_the_logged_command_makes_the_same_network(ensemble, tmp_path):

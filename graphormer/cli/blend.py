@@ -10,7 +10,7 @@ from graphormer.cli.score import table
 from graphormer.cli.trained import Trained, find_checkpoints
 from graphormer.errors import InputError
 from graphormer.fingerprints.blend import Blend, check_alpha
-from graphormer.fingerprints.forest import Forest, ForestSettings
+from graphormer.fingerprints.forest import Forests, ForestSettings
 from graphormer.labels import check_every_task_is_labelled, split_rows
 from graphormer.provenance import TRAINING_DATA, data_digest
 from graphormer.run_folder import BEST_CHECKPOINT
@@ -52,7 +52,7 @@ def _check_valid_split(trained: Trained) -> None:
         )
 
 
-def _grow(trained: Trained, settings: ForestSettings) -> tuple[Forest, ...]:
+def _grow(trained: Trained, settings: ForestSettings) -> Forests:
     rows, targets = split_rows(trained.store, "train"), trained.model.targets
     check_every_task_is_labelled(trained.store, rows)
     return settings.grow_each(trained.fingerprints(rows), trained.store.labels[rows], targets)

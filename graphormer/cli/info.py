@@ -50,7 +50,7 @@ def _of_model(model: Predictor) -> dict[str, str]:
         "Network": f"{kind}, {shape}, {weights:,} parameters",
         "Ensemble": f"{len(model.networks)} networks" if len(model.networks) > 1 else "",
         "Interval": f"{PERCENT}%, calibrated on the valid split" if model.interval else "",
-        "Forest": f"a share of {model.blend.alpha:g}" if model.blend else "",
+        "Blend": str(model.blend or ""),
     }
     return {name: text for name, text in facts.items() if text}
 

@@ -51,7 +51,9 @@ def _add_training(commands: Any) -> None:
         help="train K networks, which adds a spread and a calibrated interval",
     )
     train.add_argument(
-        "--fingerprints", action="store_true", help="blend with a random forest on fingerprints"
+        "--fingerprints",
+        action="store_true",
+        help="blend with a forest or a Gaussian process on fingerprints",
     )
     _add_training_data(train)
 

@@ -106,7 +106,7 @@ def _report(
     histories = [read_history(folder.save_dir(n + 1)) for n in range(options.ensemble)]
     outcome = {"Best epoch": plan.best_epochs(histories)}
     if model.blend:
-        outcome["Forest"] = f"a share of {model.blend.alpha:g}, the best on the valid split"
+        outcome["Blend"] = str(model.blend)
 
     split = "test" if len(data.rows("test")) else "valid"
     rows, prediction = data.rows(split), predict_split(model, data, split)

@@ -82,7 +82,7 @@ class Trained:
         network, blend = self.model.predict_rows(self.store.graphs, rows), self.model.blend
         if blend is None:
             return {"network": network}
-        forest = blend.predict_with_forests(self.fingerprints(rows))
+        forest = blend.partner.predict(self.fingerprints(rows), descriptors=None)
         return {"network": network, "forest": forest, "blend": blend.mix(network, forest)}
 
     def score(self, predictions: NDArray, rows: Rows) -> float:

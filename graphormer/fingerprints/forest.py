@@ -1,7 +1,7 @@
 """A random forest as four arrays. scikit-learn grows it, but could save it only as a pickle."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,18 @@ class Forest:
 
 
 @dataclass(frozen=True)
+class Forests:
+    name: ClassVar[str] = "random forest"
+
+    each: tuple[Forest, ...]  # one for each task
+
+    def predict(self, bits: NDArray[np.bool_], descriptors: NDArray | None) -> NDArray[np.float64]:
+        """``[molecules, tasks]``, or ``[molecules, tasks, classes]``, from the bits alone."""
+        predictions = np.stack([forest.predict(bits) for forest in self.each], axis=1)
+        return predictions[..., 0] if predictions.shape[-1] == 1 else predictions
+
+
+@dataclass(frozen=True)
 class ForestSettings:
     trees: int = 1000
     positive_weight: float = 1.0  # of class 1 in a binary task, where class 0 weighs 1
@@ -82,7 +94,7 @@ class ForestSettings:
 
     def grow_each(
         self, fingerprints: NDArray[np.bool_], labels: NDArray, targets: Targets
-    ) -> tuple[Forest, ...]:
+    ) -> Forests:
         """A forest for each column of ``labels``."""
         forests = []
         with progress_bar("growing forests", labels.shape[1], "targets") as bar:
@@ -90,7 +102,7 @@ class ForestSettings:
                 grown = self.grow(fingerprints, column, targets)
                 forests.append(Forest.from_sklearn(grown, targets))
                 bar.update()
-        return tuple(forests)
+        return Forests(tuple(forests))
 
     def grow(self, fingerprints: NDArray[np.bool_], labels: NDArray, targets: Targets) -> Any:
         """scikit-learn's forest for one task, from the rows that have its label."""

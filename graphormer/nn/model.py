@@ -84,7 +84,7 @@ class Network(nn.Module):
         from graphormer.fingerprints.bits import fingerprints  # imports RDKit
 
         bits = fingerprints(inputs, canonical=self.config.canonical)
-        return self.blend.mix(predictions, self.blend.predict_with_forests(bits))
+        return self.blend.mix(predictions, self.blend.partner.predict(bits, graphs.descriptors))
 
     def predict_rows(self, graphs: Graphs, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         """The network's own values or probabilities, for any number of graphs."""

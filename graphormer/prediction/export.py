@@ -15,7 +15,7 @@ from graphormer.checkpoint import build_network, check_version, describe, read_o
 from graphormer.checksums import CHECKSUM_KEY, matches_checksum, with_checksum
 from graphormer.data.prepare import file_digest
 from graphormer.errors import InputError
-from graphormer.fingerprints.blend import Blend
+from graphormer.fingerprints.saving import blend_from, state_of
 from graphormer.prediction.interval import Interval
 from graphormer.prediction.predictor import Predictor
 from graphormer.torch_files import DAMAGE
@@ -26,17 +26,20 @@ DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 def write_export(model: Predictor, folder: Path) -> None:
     if folder.exists():
         raise InputError(f"{folder} exists. Name a new folder, or delete that one")
-    blend = model.blend.state() if model.blend else {"alpha": None, "forests": []}
-    parts = {"networks": [n.state_dict() for n in model.networks], "forests": blend["forests"]}
+    blend = state_of(model.blend) if model.blend else {}
+    parts = {
+        **{f"networks.{at}": network.state_dict() for at, network in enumerate(model.networks)},
+        **{f"forests.{task}": forest for task, forest in enumerate(blend.get("forests", []))},
+        "process": blend.get("process", {}),
+    }
     tensors = {
-        f"{part}.{number}.{name}": tensor.cpu().contiguous().clone()
-        for part, states in parts.items()
-        for number, state in enumerate(states)
+        f"{part}.{name}": tensor.cpu().contiguous().clone()
+        for part, state in parts.items()
         for name, tensor in state.items()
     }
     description = describe(model.networks[0].config, model.targets) | {
         "networks": len(model.networks),
-        "forest_share": blend["alpha"],
+        "blend_share": blend.get("alpha"),
         "interval": model.interval and asdict(model.interval),
     }
 
@@ -74,9 +77,10 @@ def _read(description: dict, weights: Path) -> Predictor:
         for number in range(max(description["networks"], 1))
     )
     blend = interval = None
-    if (alpha := description["forest_share"]) is not None:
+    if (alpha := description["blend_share"]) is not None:
         forests = [_under(tensors, f"forests.{task}.") for task in range(len(targets.names))]
-        blend = Blend.from_state({"alpha": alpha, "forests": forests}, targets)
+        state = {"alpha": alpha, "forests": forests, "process": _under(tensors, "process.")}
+        blend = blend_from(state, targets, config.descriptors)
     if saved := description["interval"]:
         interval = Interval(tuple(saved["factors"]), tuple(saved["floors"]))
         if np.array([interval.factors, interval.floors], float).shape != (2, len(targets.names)):

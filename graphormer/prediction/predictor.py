@@ -82,7 +82,8 @@ class Predictor:
         if self.blend:
             if chunk.fingerprints is None:
                 raise InputError(NEEDS_MOLECULES)
-            value = self.blend.mix(value, self.blend.predict_with_forests(chunk.fingerprints))
+            partner = self.blend.partner.predict(chunk.fingerprints, chunk.graphs.descriptors)
+            value = self.blend.mix(value, partner)
         found = [value]
         if len(each) > 1:
             found.append(spread := np.std(each, 0, ddof=1))

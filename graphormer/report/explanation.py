@@ -28,7 +28,7 @@ def write_explanation(path: Path, model: Predictor, smiles: str, tasks: Sequence
         bias="" if bias is None else charts.bias_by_distance(bias),
         networks=len(model.networks),
         descriptors=bool(model.networks[0].descriptors),
-        blended=bool(model.blend and model.blend.alpha),
+        blended=model.blend.partner.name if model.blend and model.blend.alpha else "",
     )
 
 

@@ -8,25 +8,30 @@ from numpy.typing import NDArray
 
 from graphormer.fingerprints.bits import fingerprints
 from graphormer.fingerprints.blend import Blend
-from graphormer.fingerprints.forest import ForestSettings
+from graphormer.fingerprints.forest import Forests, ForestSettings
+from graphormer.fingerprints.gaussian_process import GaussianProcess
 from graphormer.metrics import METRICS, as_outputs, score
 from graphormer.nn.model import Network
 from graphormer.prediction.interval import Interval
 from graphormer.prediction.predictor import Prediction, Predictor
-from graphormer.training.dataset import Dataset
+from graphormer.training.dataset import SMALL_SET, Dataset
 
 _MOST_TREES, _LEAST_TREES = 500, 20
 _TREES_TIMES_LABELS = 5_000_000  # bounds the forests' time and size
 
+# A small valid split cannot choose a share. It has chosen the network's best epoch, so it flatters
+# the network.
+_EVEN_SHARE = 0.5
+
 
 def assemble(networks: Sequence[Network], data: Dataset, metric: str, blended: bool) -> Predictor:
-    """The forest's share and the interval are both fitted to the valid split."""
-    model, labels = Predictor(tuple(networks)), data.store.labels[data.rows("valid")]
+    model = Predictor(tuple(networks))
     if blended:
-        model = replace(model, blend=_blend(model, data, metric, labels))
+        model = replace(model, blend=_blend(model, data, metric))
     if len(networks) > 1 and model.targets.kind == "regression":
         value, spread, *_ = predict_split(model, data, "valid")
         assert spread is not None
+        labels = data.store.labels[data.rows("valid")]
         model = replace(model, interval=Interval.calibrated(value, spread, labels))
     return model
 
@@ -35,18 +40,30 @@ def predict_split(model: Predictor, data: Dataset, split: str) -> Prediction:
     return model.predict_with_uncertainty(data.smiles[data.rows(split)])
 
 
-def _blend(model: Predictor, data: Dataset, metric: str, valid_labels: NDArray) -> Blend:
-    train, valid, kind = data.rows("train"), data.rows("valid"), model.targets.kind
-    labels = data.store.labels[train]
-    trees = np.clip(_TREES_TIMES_LABELS // np.isfinite(labels).sum(), _LEAST_TREES, _MOST_TREES)
-    settings = ForestSettings(int(trees), seed=data.flags.seed)
-    bits = fingerprints([*data.smiles], canonical=model.networks[0].config.canonical)
-    blend = Blend(settings.grow_each(bits[train], labels, model.targets), alpha=0)
+def _blend(model: Predictor, data: Dataset, metric: str) -> Blend:
+    def bits_of(split: str) -> NDArray[np.bool_]:
+        smiles = [*data.smiles[data.rows(split)]]
+        return fingerprints(smiles, canonical=model.networks[0].config.canonical)
+
+    train, kind, descriptors = data.rows("train"), data.targets.kind, data.store.graphs.descriptors
+    bits, labels = bits_of("train"), data.store.labels[train]
+    if descriptors is not None and len(train) <= SMALL_SET:
+        if kind == "regression":
+            return Blend(GaussianProcess.fit(bits, descriptors[train], labels), _EVEN_SHARE)
+        return Blend(_grow(bits, labels, data), _EVEN_SHARE)
+
     measure = METRICS[kind].get(metric) or next(iter(METRICS[kind].values()))
+    valid_labels = data.store.labels[data.rows("valid")]
 
     def merit(blended: NDArray) -> float:
         value = score(measure, as_outputs(blended, kind), valid_labels)
         return -value if kind == "regression" else value
 
-    forest = blend.predict_with_forests(bits[valid])
+    blend = Blend(_grow(bits, labels, data), alpha=0)
+    forest = blend.partner.predict(bits_of("valid"), descriptors=None)
     return blend.tuned(predict_split(model, data, "valid").value, forest, merit)
+
+
+def _grow(bits: NDArray[np.bool_], labels: NDArray, data: Dataset) -> Forests:
+    trees = np.clip(_TREES_TIMES_LABELS // np.isfinite(labels).sum(), _LEAST_TREES, _MOST_TREES)
+    return ForestSettings(int(trees), seed=data.flags.seed).grow_each(bits, labels, data.targets)

@@ -23,7 +23,7 @@ from graphormer.training.target_choice import checked_kind, only_choice
 
 Rows = NDArray[np.int64]
 
-_DESCRIPTORS_UP_TO = 4000  # labelled rows
+SMALL_SET = 4000  # labelled rows; up to here, descriptors and a Gaussian process cost little
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def choose_dataset(asked: DataFlags, columns: Sequence[str], kind: TargetKind | 
     )
     table = file_source(flags).read()
     kind = checked_kind(table, kind)
-    if not asked.descriptors and np.isfinite(table.labels).any(1).sum() <= _DESCRIPTORS_UP_TO:
+    if not asked.descriptors and np.isfinite(table.labels).any(1).sum() <= SMALL_SET:
         flags.descriptors = "on"
     if asked.split_method or asked.split_column:
         flags, store, remarks = asked_split(flags, kind, table)

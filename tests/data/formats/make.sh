@@ -19,10 +19,11 @@ fairseq-train --user-dir graphormer --task graph_prediction --arch graphormer_pa
   --criterion l1_loss --optimizer flat_adam --max-epoch 80 --no-epoch-checkpoints --save-dir plain
 mv cache/table.csv-* store
 mv plain/checkpoint_last.pt checkpoint.pt
-graphormer train table.csv --target y --out run --ensemble 2 --epochs 80 "${shape[@]}"
+graphormer train table.csv --target y --out run --ensemble 2 --fingerprints --epochs 80 "${shape[@]}"
 mv run/model export
 graphormer blend checkpoint.pt --trees 3 --alpha 0.5 --out blend.pt
-for model in checkpoint.pt blend.pt export; do
+graphormer export blend.pt -o forest_export
+for model in checkpoint.pt blend.pt export forest_export; do
   graphormer predict $model table.csv -o "${model%.pt}.csv"
 done
 rm -r cache graphormer plain run
