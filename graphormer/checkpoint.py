@@ -86,7 +86,7 @@ def build_from(state: dict[str, Any]) -> Network:
     config, targets = description_of(state)
     model = build_network(config, targets, state["model"])
     if saved := (state.get("task_state") or {}).get(BLEND_KEY):
-        model.blend = blend_from(saved, targets)
+        model.blend = blend_from(saved, targets, descriptors=0)  # so only forests
     return model
 
 

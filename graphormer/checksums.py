@@ -1,4 +1,4 @@
-"""A JSON object that carries the checksum of its own values, whatever its spacing."""
+"""A JSON object that carries the checksum of its own values, however they are spelt."""
 
 import json
 import zlib
@@ -9,7 +9,8 @@ CHECKSUM_KEY = "crc32"
 
 def with_checksum(contents: dict[str, Any]) -> dict[str, Any]:
     values = {name: value for name, value in contents.items() if name != CHECKSUM_KEY}
-    return values | {CHECKSUM_KEY: zlib.crc32(json.dumps(values, sort_keys=True).encode())}
+    alike = json.loads(json.dumps(values), parse_int=float)  # some formatters write 1.0 as 1
+    return values | {CHECKSUM_KEY: zlib.crc32(json.dumps(alike, sort_keys=True).encode())}
 
 
 def matches_checksum(contents: dict[str, Any]) -> bool:

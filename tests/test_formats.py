@@ -94,13 +94,14 @@ def test_an_export_cannot_claim_more_networks_than_it_holds(tmp_path):
 @pytest.mark.parametrize(
     ("name", "read"), [("export/model.json", graphormer.load), ("store/manifest.json", open_store)]
 )
-def test_any_changed_digit_in_a_description_is_noticed(tmp_path, name, read):
+def test_a_changed_number_in_a_description_is_noticed_but_not_a_new_layout(tmp_path, name, read):
     path = shutil.copytree(NEWEST, tmp_path / "kept") / name
     text = path.read_text()
     for digit in re.finditer(r"(?<=[ .])\d", text.replace('version": 1', 'version": x')):
         path.write_text(f"{text[: digit.start()]}{int(digit[0]) % 9 + 1}{text[digit.end() :]}")
         with pytest.raises(InputError, match=rf"{path.name} .* checksum"):
             read(path.parent)
+    text = re.sub(r"\.0\b", "", text)
     path.write_text(json.dumps(json.loads(text), sort_keys=True, indent=4), newline="\r\n")
     read(path.parent)
 

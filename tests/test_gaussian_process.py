@@ -52,6 +52,8 @@ def test_the_kernels_are_tanimotos_the_linear_and_the_gaussian():
 
 def test_the_prediction_is_kernel_ridge_regression_with_the_variances(monkeypatch):
     monkeypatch.setattr(gaussian_process, "likeliest_variances", lambda *_: [0.5, 2, 1, 0.1])
+    monkeypatch.setattr(gaussian_process, "_MOST_FOR_VARIANCES", 30)
+    monkeypatch.setattr(gaussian_process, "_PAIRS_AT_ONCE", 1000)
     process = fitted()
     kernel = np.tensordot([0.5, 2, 1], process.kernels(BITS, DESCRIPTORS), 1)
     mean = Y[:100].mean(0)
@@ -139,7 +141,14 @@ def test_a_process_that_does_not_fit_its_network_is_refused(tmp_path, unlike):
 
 
 @pytest.mark.parametrize("name", ["bits", "descriptors", "centres", "spreads", "weights", "means"])
-def test_a_process_with_a_short_array_is_refused(name):
+@pytest.mark.parametrize("damage", [lambda x: x[1:], lambda x: x > 0], ids=["short", "bool"])
+def test_a_process_with_a_wrong_array_is_refused(name, damage):
     process = fitted()
     with pytest.raises(InputError, match="damaged"):
-        replace(process, **{name: getattr(process, name)[1:]})
+        replace(process, **{name: damage(getattr(process, name))})
+
+
+def test_a_process_that_would_predict_nan_is_refused():
+    process = fitted()
+    with pytest.raises(InputError, match="damaged"):
+        replace(process, weights=process.weights * np.nan)

@@ -91,12 +91,12 @@ def test_the_model_is_each_networks_best_checkpoint_calibrated_on_the_valid_spli
     ("target", "descriptors", "small_set", "expected"),
     [
         ("size", "on", 4000, "a Gaussian process, with a share of 0.5"),
-        ("amine", "on", 4000, "a random forest, with a share of 0.5"),
+        ("amine", "off", 4000, "a random forest, with a share of 0.5"),
         ("size", "off", 4000, "a random forest, with a share of 1"),
         ("size", "on", 10, "a random forest, with a share of 1"),
     ],
 )
-def test_only_a_small_set_with_descriptors_is_blended_evenly(
+def test_the_partner_and_its_share_follow_the_data(
     table, monkeypatch, target, descriptors, small_set, expected
 ):
     """The network is far off, so the valid split gives it no share where that split decides."""

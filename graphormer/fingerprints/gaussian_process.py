@@ -17,6 +17,7 @@ from graphormer.progress import progress_bar
 Floats = NDArray[np.float64]
 
 _KERNELS = 3
+_PAIRS_AT_ONCE = 2**21
 _FARTHEST = 6  # from the median, once scaled
 _MOST_FOR_VARIANCES = 1000  # molecules
 _ROUNDS = 3  # more come nearer the maximum, but predict unseen scaffolds no better
@@ -36,8 +37,11 @@ class GaussianProcess:
 
     def __post_init__(self) -> None:
         molecules, descriptors = self.descriptors.shape
+        numbers = (self.centres, self.spreads, self.weights, self.means)
         if not (
             self.bits.dtype == np.uint8
+            and self.descriptors.dtype == np.float32
+            and all(x.dtype == np.float64 and np.isfinite(x).all() for x in numbers)
             and self.bits.shape == (molecules, -(-BITS // 8))
             and self.centres.shape == self.spreads.shape == (descriptors,)
             and self.weights.shape == (_KERNELS, molecules, *self.means.shape)
@@ -54,7 +58,7 @@ class GaussianProcess:
         low, centres, high = np.nanquantile(known, [0.1, 0.5, 0.9], axis=0)
         process = cls(
             bits=np.packbits(bits, axis=1),
-            descriptors=np.array(descriptors),
+            descriptors=np.array(descriptors, np.float32),
             centres=centres,
             spreads=np.where(high > low, (high - low) / 2, 1),
             weights=np.zeros((_KERNELS, molecules, tasks)),
@@ -71,7 +75,10 @@ class GaussianProcess:
     def predict(self, bits: NDArray[np.bool_], descriptors: NDArray | None) -> Floats:
         """The posterior mean, as ``[molecules, tasks]``."""
         assert descriptors is not None
-        return self.means + (self.kernels(bits, descriptors) @ self.weights).sum(0)
+        count = 1 + len(bits) * len(self.bits) // _PAIRS_AT_ONCE
+        blocks = zip(np.array_split(bits, count), np.array_split(descriptors, count), strict=True)
+        sums = [(self.kernels(*block) @ self.weights).sum(0) for block in blocks]
+        return self.means + np.concatenate(sums)
 
     def kernels(self, bits: NDArray[np.bool_], descriptors: NDArray) -> Floats:
         """``[3, molecules, training molecules]``: Tanimoto's, the linear and the Gaussian one."""

@@ -20,7 +20,7 @@ def state_of(blend: Blend) -> dict[str, Any]:
     return {"alpha": blend.alpha, "forests": [*map(_tensors, blend.partner.each)]}
 
 
-def blend_from(state: Mapping[str, Any], targets: Targets, descriptors: int = 0) -> Blend:
+def blend_from(state: Mapping[str, Any], targets: Targets, descriptors: int) -> Blend:
     """``descriptors`` is the number that a Gaussian process would be given."""
     tasks = len(targets.names)
     if state.get("process"):

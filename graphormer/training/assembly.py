@@ -47,11 +47,13 @@ def _blend(model: Predictor, data: Dataset, metric: str) -> Blend:
 
     train, kind, descriptors = data.rows("train"), data.targets.kind, data.store.graphs.descriptors
     bits, labels = bits_of("train"), data.store.labels[train]
-    if descriptors is not None and len(train) <= SMALL_SET:
-        if kind == "regression":
-            return Blend(GaussianProcess.fit(bits, descriptors[train], labels), _EVEN_SHARE)
+    is_small = len(data.store.labels) <= SMALL_SET
+    if is_small and kind != "regression":
         return Blend(_grow(bits, labels, data), _EVEN_SHARE)
+    if is_small and descriptors is not None:
+        return Blend(GaussianProcess.fit(bits, descriptors[train], labels), _EVEN_SHARE)
 
+    # Even on a small set: a forest's values can be far worse than the network's.
     measure = METRICS[kind].get(metric) or next(iter(METRICS[kind].values()))
     valid_labels = data.store.labels[data.rows("valid")]
 
