@@ -11,8 +11,10 @@ from sklearn.metrics import accuracy_score, mean_absolute_error, roc_auc_score
 
 from graphormer import InputError, Targets, load_checkpoint
 from graphormer.cli import main
+from graphormer.cli.score import table
 from graphormer.fingerprints.bits import fingerprints
 from graphormer.fingerprints.forest import Forest, ForestSettings
+from graphormer.fingerprints.saving import state_of
 
 from .helpers import read_scores
 from .toy_table import LABELS, ROWS, SMILES, train, validate
@@ -59,6 +61,15 @@ def test_the_arrays_predict_what_scikit_learn_does(targets, labels):
         expected[:, grown.classes_] = grown.predict_proba(bits)
     found = Forest.from_sklearn(grown, targets).predict(bits)
     np.testing.assert_allclose(found, expected[:, -targets.classes :], atol=1e-7)
+
+
+@pytest.mark.parametrize("unit", [2.0**-40, 1.0, 2.0**40])
+def test_a_forest_learns_the_same_in_any_unit(unit):
+    bits, labels = fingerprints(SMILES, canonical=False), LABELS["oxygens"].astype(np.float32)
+    settings, targets = ForestSettings(20), Targets(("y",))
+    expected = settings.grow(bits, labels, targets).predict(bits)
+    found = settings.grow_each(bits, labels[:, None] * unit, targets).predict(bits, None)
+    np.testing.assert_allclose(found[:, 0] / unit, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +131,15 @@ def test_the_blend_is_chosen_on_valid_saved_used_and_reported(trained, tmp_path,
     assert "scoring the network alone" in validate(tmp_path / "blend.pt").log
 
 
+@pytest.mark.parametrize(
+    ("scores", "printed"),
+    [([0.1, 0.3], "0.2000 ± 0.1414"), ([1e-9, 3e-9], "2.000e-09 ± 1.414e-09"), ([0.0], "0.0000")],
+)
+def test_a_score_keeps_its_digits_in_any_unit(scores, printed):
+    [row] = read_scores(table({"run": [{"network": {"valid": score}} for score in scores]}))
+    assert row["valid"] == printed
+
+
 def test_scoring_another_split_than_the_runs_own_gets_a_warning(trained, caplog):
     main(["score", str(trained[0])])
     assert "too good" not in caplog.text
@@ -135,13 +155,13 @@ def test_test_labels_and_skipped_rows_change_nothing(trained, data, tmp_path):
     (tmp_path / "other.csv").write_text("\n".join([header, "C(,train,1,1,1,1,1,1", *lines]))
     first = blend(trained[0], tmp_path / "a.pt")
     second = blend(trained[0], tmp_path / "b.pt", "--dataset-name", tmp_path / "other.csv")
-    torch.testing.assert_close(second.blend.state(), first.blend.state(), atol=0, rtol=0)
+    torch.testing.assert_close(state_of(second.blend), state_of(first.blend), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        (["--alpha", 1.5], "--alpha must be between 0 and 1"),
+        (["--alpha", 1.5], "share must be between 0 and 1, not 1.5"),
         (["--trees", 0], "--trees and --positive-weight must be more than 0"),
         (["--metric", "r2"], "--metric must be one of"),
         (["--out", "absent/blend.pt"], "a folder that exists"),

@@ -55,5 +55,7 @@ def table(runs: Mapping[Path, Sequence[Scores]]) -> str:
 
 def _mean(values: Sequence[float]) -> str:
     """With the sample's deviation, as OGB's leaderboards give it."""
-    deviation = f" ± {np.std(values, ddof=1):.4f}" if len(values) > 1 else ""
-    return f"{np.mean(values):.4f}{deviation}"
+    mean = np.mean(values)
+    form = ".3e" if 0 < abs(mean) < 0.01 else ".4f"
+    deviation = f" ± {np.std(values, ddof=1):{form}}" if len(values) > 1 else ""
+    return f"{mean:{form}}{deviation}"

@@ -41,4 +41,4 @@ class Blend:
 
 def check_alpha(alpha: float) -> None:
     if not 0 <= alpha <= 1:
-        raise InputError(f"--alpha must be between 0 and 1, not {alpha}")
+        raise InputError(f"the blend's share must be between 0 and 1, not {alpha}")

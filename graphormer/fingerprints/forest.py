@@ -1,6 +1,6 @@
 """A random forest as four arrays. scikit-learn grows it, but could save it only as a pickle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -99,8 +99,10 @@ class ForestSettings:
         forests = []
         with progress_bar("growing forests", labels.shape[1], "targets") as bar:
             for column in labels.T:
-                grown = self.grow(fingerprints, column, targets)
-                forests.append(Forest.from_sklearn(grown, targets))
+                unit = _unit(column) if targets.kind == "regression" else 1.0
+                grown = self.grow(fingerprints, column / unit, targets)
+                forest = Forest.from_sklearn(grown, targets)
+                forests.append(replace(forest, values=forest.values * unit))
                 bar.update()
         return Forests(tuple(forests))
 
@@ -119,3 +121,12 @@ class ForestSettings:
         return RandomForestClassifier(
             self.trees, criterion="entropy", class_weight=weights if weighted else None, **shared
         ).fit(x, y.astype(np.int64))
+
+
+def _unit(labels: NDArray) -> float:
+    """A power of two near the labels' range, which divides them without rounding.
+
+    scikit-learn never splits a node whose variance is under 2e-16, as picomolar values' is.
+    """
+    _, exponent = np.frexp(np.nanmax(labels) - np.nanmin(labels))
+    return 2.0 ** (int(exponent) - 1)
